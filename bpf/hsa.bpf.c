@@ -69,7 +69,7 @@ static __always_inline void report_call(struct thread *thread, struct pt_regs *r
 	}
 	record = new_record(thread, struct hsa_call_record, HSA_RECORD_CALL);
 	describe_call(thread, record, call, status);
-	record->is_pointed = shape.is_pointed;
+	record->is_from_table = shape.is_from_table;
 	if (call && !failed)
 		read_results(thread, shape, record);
 	send(record, sizeof(*record), SHARE_CALLS,

@@ -36,7 +36,7 @@ struct list_tail {
 
 static __always_inline void note_executable(__u64 executable)
 {
-	struct process *process = current_process();
+	struct probed_process *process = current_process();
 	struct executable_key key = { process ? process->since : 0, executable };
 	bool yes = true;
 
@@ -137,7 +137,7 @@ static __always_inline void on_debug_break(struct thread *thread, struct site *s
 {
 	__u64 address = data_address(thread, site, ((struct hsa_layout *)site->params)->r_debug);
 	struct list_change *change = private_of(thread, thread);
-	struct process *process = current_process();
+	struct probed_process *process = current_process();
 	struct hsa_list_record *record;
 	struct executable_key key;
 	struct debug_list list;

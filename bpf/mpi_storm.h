@@ -46,7 +46,7 @@ __noinline int find_call_site(void)
 static __always_inline struct storm *find_storm(struct thread *thread, struct storm_key *key)
 {
 	static const struct storm calm;
-	struct process *process = current_process();
+	struct probed_process *process = current_process();
 	struct storm *storm;
 	__u64 *kinds;
 

@@ -149,7 +149,7 @@ __noinline int introduce_thread(void)
 	__u32 kernel_tid = bpf_get_current_pid_tgid(),
 	      kernel_pid = bpf_get_current_pid_tgid() >> 32;
 	__u32 pid = traced_pid();
-	struct process *process;
+	struct probed_process *process;
 	struct thread *thread;
 
 	if (!pid)

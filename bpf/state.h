@@ -54,7 +54,7 @@ struct thread {
 };
 
 /* A process, from its first hit until it calls exec or ends. */
-struct process {
+struct probed_process {
 	__u64 since;
 	bool introduced;
 	__u64 private[RUNTIME_MAX][2];
@@ -70,7 +70,7 @@ struct process {
 
 /* The keys of these two are the kernel's own ids, and not those of the collector's namespace. */
 HASH_MAP(__u32, struct thread, 8192) threads __weak SEC(".maps");
-HASH_MAP(__u32, struct process, 8192) processes __weak SEC(".maps");
+HASH_MAP(__u32, struct probed_process, 8192) processes __weak SEC(".maps");
 /* The processes to trace, unless all are. */
 HASH_MAP(__u32, bool, 32768) targets __weak SEC(".maps");
 HASH_MAP(struct site_name, __u32, SITES_MAX) site_names __weak SEC(".maps");
@@ -111,7 +111,7 @@ static __always_inline struct thread *current_thread(void)
 	return bpf_map_lookup_elem(&threads, &tid);
 }
 
-static __always_inline struct process *current_process(void)
+static __always_inline struct probed_process *current_process(void)
 {
 	__u32 pid = bpf_get_current_pid_tgid() >> 32;
 

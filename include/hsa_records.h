@@ -27,7 +27,7 @@ struct hsa_shape {
 	__u8 text; /* points to a string, sent as BLOB_TEXT */
 	__u8 object; /* is the code object or its reader */
 	__u8 agent;
-	bool is_pointed; /* placed where the program's own table points */
+	bool is_from_table; /* placed where the program's own table points */
 };
 
 /* The params of a site. */
@@ -93,7 +93,7 @@ struct hsa_call_record {
 	__u64 out;
 	__u64 duration;
 	__u32 status;
-	bool has_out, has_status, has_duration, is_pointed;
+	bool has_out, has_status, has_duration, is_from_table;
 };
 
 struct hsa_copy_record {

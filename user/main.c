@@ -3,6 +3,7 @@
 #include "base/base.h"
 #include "cmd/cmd.h"
 #include "inspect/inspector.h"
+#include "runtime/runtimes.h"
 
 static const struct command {
 	const char *name;
@@ -35,6 +36,7 @@ static void print_usage(FILE *out)
 
 int main(int argc, char **argv)
 {
+	runtimes_plug_in();
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

@@ -3,6 +3,7 @@
 #include "../unit/unit.h"
 #include "inspect/dependencies.h"
 #include "inspect/stack.h"
+#include "runtime/runtimes.h"
 #include "trace/watch/planning.h"
 
 #define STACK_WORDS 64
@@ -21,6 +22,7 @@ static void plan(void)
 	struct plan_options options = { .runtimes = UINT32_MAX };
 	struct buf answer = {};
 
+	runtimes_plug_in();
 	ask_here(inspect_runtimes, &options, sizeof(options), library, -1, &answer);
 	for (size_t i = 0; i < answer.size / sizeof(struct plan); i++)
 		if (!plan_validate((struct plan *)answer.data + i))
@@ -34,25 +36,25 @@ static void unwind(const uint8_t *data, size_t size)
 {
 	static uint64_t module;
 	struct {
-		struct stack_question head;
+		struct stack_input head;
 		struct stack_mapping mapping;
 		uint64_t stack[STACK_WORDS];
-	} question = { { .mapping_count = 1, .depth = STACK_DEPTH_MAX },
-		       .mapping = { 0, size, 0, ++module } };
+	} input = { { .mapping_count = 1, .depth = STACK_DEPTH_MAX },
+		    .mapping = { 0, size, 0, ++module } };
 	struct buf answer = {};
 
 	for (size_t i = 0; i < STACK_WORDS && 2 * i + 2 <= size; i++)
-		question.stack[i] =
+		input.stack[i] =
 			(data[size - 2 * i - 1] << 8 | data[size - 2 * i - 2] | 0x1100) % size;
-	question.head.registers.ip = question.stack[0];
-	ask_here(inspect_stack, &question, sizeof(question), -1, -1, &answer);
+	input.head.registers.ip = input.stack[0];
+	ask_here(inspect_stack, &input, sizeof(input), -1, -1, &answer);
 	buf_free(&answer);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	library = file_of(data, size);
-	question_open = open_library;
+	inspect_open = open_library;
 	plan();
 	unwind(data, size);
 	close(library);

@@ -7,13 +7,13 @@
 
 #include "trace/process/process.h"
 
-static void map(struct process *process, const char *path, uint64_t inode, uint64_t time)
+static void map(struct traced_process *process, const char *path, uint64_t inode, uint64_t time)
 {
 	process_map(process,
 		    &(struct mapping_notice){ 0x1000, 0x2000, .inode = inode, .path = path }, time);
 }
 
-static const char *path_at(const struct process *process, uint64_t time)
+static const char *path_at(const struct traced_process *process, uint64_t time)
 {
 	const struct mapping *mapping = process_mapping_at(process, 0x1800, time);
 
@@ -22,7 +22,7 @@ static const char *path_at(const struct process *process, uint64_t time)
 
 static void an_address_means_what_it_meant_at_the_time(void **state __maybe_unused)
 {
-	struct process *parent = process_add(10, 100, NULL), *child;
+	struct traced_process *parent = process_add(10, 100, NULL), *child;
 
 	map(parent, "/first.so", 1, 110);
 	map(parent, "/second.so", 2, 120);
@@ -40,8 +40,9 @@ static void an_address_means_what_it_meant_at_the_time(void **state __maybe_unus
 
 static void a_reused_pid_is_another_process(void **state __maybe_unused)
 {
-	struct process *first = process_add(20, 100, NULL), *second = process_add(20, 200, NULL);
-	struct process *third = process_add(20, 300, NULL);
+	struct traced_process *first = process_add(20, 100, NULL),
+			      *second = process_add(20, 200, NULL);
+	struct traced_process *third = process_add(20, 300, NULL);
 
 	assert_null(process_find(20, 50));
 	assert_ptr_equal(process_find(20, 150), first);
@@ -56,7 +57,7 @@ static void a_reused_pid_is_another_process(void **state __maybe_unused)
 
 static void a_loop_of_dlopen_leaves_nothing_behind(void **state __maybe_unused)
 {
-	struct process *process = process_add(30, 1, NULL);
+	struct traced_process *process = process_add(30, 1, NULL);
 
 	for (uint64_t time = 10; time < 100000; time++) {
 		process_forget_before(time - 5);

@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 static inline int file_of(const void *data, size_t size)
 {
@@ -16,11 +16,11 @@ static inline int file_of(const void *data, size_t size)
 }
 
 /* Asks within this process, so that the sanitizers see it. */
-static inline int ask_here(question_fn *function, const void *data, size_t size, int first,
+static inline int ask_here(inspect_fn *function, const void *data, size_t size, int first,
 			   int second, struct buf *answer)
 {
 	answer->size = 0;
-	return function(&(struct question){ data, size, { first, second }, answer });
+	return function(&(struct inspect_input){ data, size, { first, second }, answer });
 }
 
 /* Below @limit. Each test calls srandom() with a fixed seed, so a failure can be repeated. */

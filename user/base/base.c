@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 
+bool log_is_verbose;
 static void (*log_writer)(const char *line, size_t size);
 
 static void *checked(void *memory)
@@ -84,6 +85,17 @@ void log_warning(const char *format, ...)
 
 	va_start(args, format);
 	log_line("accelsnoop: warning: ", format, args);
+	va_end(args);
+}
+
+void log_verbose(const char *format, ...)
+{
+	va_list args;
+
+	if (!log_is_verbose)
+		return;
+	va_start(args, format);
+	log_line("accelsnoop: ", format, args);
 	va_end(args);
 }
 

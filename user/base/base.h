@@ -40,6 +40,9 @@ char *xformat(const char *format, ...) __printf(1, 2) __attribute__((returns_non
 /* One line on standard error, made safe for a terminal. */
 void log_error(const char *format, ...) __printf(1, 2);
 void log_warning(const char *format, ...) __printf(1, 2);
+/* Only with -v: what is looked at, and why it is passed over. */
+void log_verbose(const char *format, ...) __printf(1, 2);
+extern bool log_is_verbose;
 /* Hands the lines to @write_line instead, or with NULL to standard error again. */
 void log_redirect(void (*write_line)(const char *line, size_t size));
 

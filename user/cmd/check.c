@@ -4,11 +4,12 @@
 #include <sys/utsname.h>
 
 #include "cmd/cmd.h"
-#include "runtime/runtime.h"
 #include "trace/kernel/features.h"
+#include "trace/kernel/procfs.h"
+#include "trace/plug/plug.h"
 #include "trace/process/debug_search.h"
-#include "trace/process/procfs.h"
-#include "trace/watch/known.h"
+#include "trace/watch/ld_search.h"
+#include "trace/watch/planning.h"
 
 static const char help[] =
 	"Usage: accelsnoop check [OPTIONS] [LIB...]\n"
@@ -109,7 +110,7 @@ static void check_known(int fd, const char *path, void *checker)
 
 static bool check_named(struct checker *checker, const char *path)
 {
-	__auto_close int fd = view_open(NULL, path);
+	__auto_close int fd = fs_open(NULL, path);
 	int err = fd < 0 ? fd : check_file(checker, fd, path);
 
 	fflush(stdout);
@@ -125,7 +126,7 @@ static int check(struct checker *checker, char **paths)
 	for (char **path = paths; *path; path++)
 		is_usable &= check_named(checker, *path);
 	if (!*paths)
-		known_libraries(&checker->planning.inspector, NULL, check_known, checker);
+		ld_search(&checker->planning.inspector, NULL, check_known, checker);
 	if (!*paths && !checker->found)
 		puts("\nNo supported library is in the loader cache or LD_LIBRARY_PATH. Name one to check it.");
 	inspector_stop(&checker->planning.inspector);

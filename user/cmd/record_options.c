@@ -9,7 +9,7 @@
 
 #include "cmd/cmd.h"
 #include "output/http.h"
-#include "runtime/runtime.h"
+#include "trace/plug/plug.h"
 
 #define RING_SIZE_MIN (256 * KIB)
 #define RING_SIZE_DEFAULT_MIN (32 * MIB)
@@ -33,6 +33,7 @@ static const char help[] =
 	"      --locate NAME=ADDRESS where a hidden function is, as nm prints it; repeatable\n"
 	"      --json                also stream the events to standard output\n"
 	"  -q, --quiet               no live lines and no summary; warnings still appear\n"
+	"  -v, --verbose             show every event, and why a file or probe is passed over\n"
 	"      --listen [ADDR:]PORT  serve Prometheus metrics at /metrics (ADDR: 127.0.0.1)\n"
 	"      --group NAME          let this group read the recording\n"
 	"      --max-size SIZE       keep the recording within SIZE by removing its oldest parts\n"
@@ -71,6 +72,7 @@ static const struct option long_options[] = {
 	{ "duration", required_argument, NULL, 'd' },
 	{ "events", required_argument, NULL, 'e' },
 	{ "quiet", no_argument, NULL, 'q' },
+	{ "verbose", no_argument, NULL, 'v' },
 	{ "append", no_argument, NULL, OPTION_APPEND },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "lib", required_argument, NULL, OPTION_LIB },
@@ -248,6 +250,8 @@ static bool parse_option(int option, struct record_options *options)
 		return parse_runtimes(optarg, &options->tracer.watcher.planning.runtimes);
 	case 'q':
 		return options->quiet = true;
+	case 'v':
+		return log_is_verbose = true;
 	case OPTION_APPEND:
 		return options->folder.append = true;
 	case OPTION_JSON:
@@ -303,7 +307,7 @@ int record_parse_options(int argc, char **argv, struct record_options *options)
 	tracer->settings.stack_size = 64 * KIB;
 	tracer->settings.max_object_size = 512 * MIB;
 	for (int option;
-	     (option = getopt_long(argc, argv, "+:hap:o:d:e:q", long_options, NULL)) != -1;) {
+	     (option = getopt_long(argc, argv, "+:hap:o:d:e:qv", long_options, NULL)) != -1;) {
 		if (option == 'h')
 			return fputs(help, stdout) < 0;
 		if (option == '?' || option == ':')

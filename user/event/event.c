@@ -18,15 +18,6 @@ struct event *event_new(const char *type)
 	return event;
 }
 
-struct event *event_new_loss(const char *where, uint64_t count)
-{
-	struct event *event = event_new("lost");
-
-	value_add_uint(&event->fields, "count", count);
-	value_add_string(&event->fields, "where", where);
-	return event;
-}
-
 void event_free(struct event *event)
 {
 	if (event)

@@ -45,7 +45,7 @@ struct event {
 	const char *host;
 	int pid, tid; /* 0 unless this is an event of a process */
 	int rank;
-	const char *comm, *job, *container; /* NULL where unknown */
+	const char *comm, *job, *scheduler_job, *container; /* NULL where unknown */
 	struct value fields;
 	/* With hsa.load, the functions for the jitdump. JSON refers to them through `object`. */
 	const struct code_image *code;
@@ -54,7 +54,6 @@ struct event {
 
 /* @type is not copied. */
 struct event *event_new(const char *type);
-struct event *event_new_loss(const char *where, uint64_t count);
 void event_free(struct event *event);
 /* A copy that lives as long as the event. NULL stays NULL. */
 const char *event_keep(struct event *event, const char *text);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "event/json.h"
 
+#include "event/loss.h"
+
 #define DECADE(tens) \
 	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
 
@@ -135,6 +137,7 @@ void json_put_event(struct buf *out, const struct event *event)
 		put_uint(out, event->rank);
 	}
 	put_known(out, ",\"job\":", event->job);
+	put_known(out, ",\"scheduler_job\":", event->scheduler_job);
 	put_known(out, ",\"container\":", event->container);
 	if (event->fields.first)
 		buf_putc(out, ',');

@@ -90,11 +90,12 @@ static bool is_natural(struct json_object *json, int64_t max)
 /* Returns what is wrong with the member, or NULL. */
 static const char *take_member(struct event *event, const char *key, struct json_object *json)
 {
-	const char **text = !strcmp(key, "host")      ? &event->host :
-			    !strcmp(key, "comm")      ? &event->comm :
-			    !strcmp(key, "job")	      ? &event->job :
-			    !strcmp(key, "container") ? &event->container :
-							NULL;
+	const char **text = !strcmp(key, "host")	  ? &event->host :
+			    !strcmp(key, "comm")	  ? &event->comm :
+			    !strcmp(key, "job")		  ? &event->job :
+			    !strcmp(key, "scheduler_job") ? &event->scheduler_job :
+			    !strcmp(key, "container")	  ? &event->container :
+							    NULL;
 	int *id = !strcmp(key, "pid")  ? &event->pid :
 		  !strcmp(key, "tid")  ? &event->tid :
 		  !strcmp(key, "rank") ? &event->rank :

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The inspector: gives up all that it can, then answers questions until the collector is gone. */
+/* The inspector: gives up all that it can, then serves requests until the collector is gone. */
 #include <sys/mman.h>
 
 #include "base/sandbox.h"
@@ -8,7 +8,7 @@
 
 static volatile uint64_t *blame;
 
-void question_blame(uint64_t module)
+void inspect_blame(uint64_t module)
 {
 	if (blame)
 		*blame = module;
@@ -17,7 +17,7 @@ void question_blame(uint64_t module)
 static int ask_collector(struct file_request *request)
 {
 	struct message message = { MESSAGE_FILE_REQUEST, 0, sizeof(*request) };
-	int files[QUESTION_FILES_MAX];
+	int files[INSPECT_FILES_MAX];
 	struct buf nothing = {};
 
 	if (wire_send(INSPECTOR_SOCKET, message, request, NULL) ||
@@ -30,26 +30,26 @@ static int ask_collector(struct file_request *request)
 	return files[0];
 }
 
-int (*question_open)(struct file_request *request) = ask_collector;
+int (*inspect_open)(struct file_request *request) = ask_collector;
 
 static bool answer_one(struct buf *data, int broken)
 {
 	struct buf answer = {};
-	struct question question = { .answer = &answer };
+	struct inspect_input input = { .answer = &answer };
 	struct message message;
-	question_fn *function;
+	inspect_fn *function;
 	int err;
 
-	if (wire_receive(INSPECTOR_SOCKET, &message, data, question.files))
+	if (wire_receive(INSPECTOR_SOCKET, &message, data, input.files))
 		return false;
 	/* The collector is trusted, and runs the same binary. */
-	function = (question_fn *)((intptr_t)wire_send + message.value);
-	question.data = data->data;
-	question.size = data->size;
-	question_blame(BLAME_QUESTION);
-	err = broken ?: function(&question);
-	for (int i = 0; i < QUESTION_FILES_MAX; i++)
-		close_descriptor(&question.files[i]);
+	function = (inspect_fn *)((intptr_t)wire_send + message.value);
+	input.data = data->data;
+	input.size = data->size;
+	inspect_blame(BLAME_REQUEST);
+	err = broken ?: function(&input);
+	for (int i = 0; i < INSPECT_FILES_MAX; i++)
+		close_descriptor(&input.files[i]);
 	if (answer.size > ANSWER_SIZE_MAX)
 		err = -EFBIG;
 	message = (struct message){ MESSAGE_ANSWER, err, err ? 0 : answer.size };
@@ -70,7 +70,7 @@ int inspector_main(int argc __maybe_unused, char **argv __maybe_unused)
 	}
 	blame = shared;
 	close(INSPECTOR_BLAME);
-	/* Without a sandbox it parses nothing, and answers each question with the cause. */
+	/* Without a sandbox it parses nothing, and answers each request with the cause. */
 	broken = sandbox_enter("inspector");
 	while (answer_one(&data, broken))
 		;

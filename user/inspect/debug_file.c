@@ -4,7 +4,7 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 struct wanted {
 	uint64_t module;
@@ -44,7 +44,7 @@ static bool search(struct elf_file *found, const struct wanted *wanted, enum wan
 	struct file_request request = { .module = wanted->module, .kind = kind };
 
 	for (copy_string(request.name, name);; request.place++) {
-		__auto_close int fd = question_open(&request);
+		__auto_close int fd = inspect_open(&request);
 
 		if (fd < 0)
 			return false;

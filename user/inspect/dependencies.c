@@ -3,14 +3,14 @@
 
 #include "inspect/elf_file.h"
 
-int inspect_dependencies(const struct question *question)
+int inspect_dependencies(const struct inspect_input *input)
 {
 	struct elf_file file;
-	int err = elf_open(&file, question->files[0]);
+	int err = elf_open(&file, input->files[0]);
 
 	if (err)
 		return err;
-	if (!elf_is_native(&file) || (*(const bool *)question->data && !elf_is_program(&file)))
+	if (!elf_is_native(&file) || (*(const bool *)input->data && !elf_is_program(&file)))
 		err = -ENOEXEC;
 	for (size_t i = 0; i < file.dynamic_count && !err; i++) {
 		const Elf64_Dyn *entry = &file.dynamic[i];
@@ -20,7 +20,7 @@ int inspect_dependencies(const struct question *question)
 						       0;
 
 		if (tag && entry->d_un.d_val < file.dynsym.strings_size)
-			buf_printf(question->answer, "%c%s%c", tag,
+			buf_printf(input->answer, "%c%s%c", tag,
 				   file.dynsym.strings + entry->d_un.d_val, '\0');
 	}
 	elf_close(&file);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The question of what the dynamic loader would load with a file. */
+/* Finds what the dynamic loader would load with a file. */
 #pragma once
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 /*
- * The answer is a series of strings, each starting with one of these letters. The question's data
+ * The answer is a series of strings, each starting with one of these letters. The input
  * is one byte: whether to refuse, with -ENOEXEC, a file that is not a program.
  */
 enum dependency_tag {
@@ -14,4 +14,4 @@ enum dependency_tag {
 	TAG_RUNPATH = 'U'
 };
 
-question_fn inspect_dependencies;
+inspect_fn inspect_dependencies;

@@ -12,7 +12,7 @@
 
 /* An inspector is given up after this long without a sign of life. */
 #define INSPECTOR_TIMEOUT_S 20
-/* In one question. Far more than the deepest stack needs. */
+/* In one request. Far more than the deepest stack needs. */
 #define FILE_REQUESTS_MAX 16384
 
 /* A fresh image, so that the child holds nothing of the collector's memory or environment. */
@@ -79,46 +79,48 @@ void inspector_stop(struct inspector *inspector)
 	inspector->pid = 0;
 }
 
-static int serve_file(struct inspector *inspector, const struct inquiry *inquiry, struct buf *data)
+static int serve_file(struct inspector *inspector, const struct inspect_request *request,
+		      struct buf *data)
 {
-	int files[QUESTION_FILES_MAX] = { -ENOENT, -1 }, err;
-	struct file_request request;
+	int files[INSPECT_FILES_MAX] = { -ENOENT, -1 }, err;
+	struct file_request wanted;
 
-	if (data->size != sizeof(request))
+	if (data->size != sizeof(wanted))
 		return -EPROTO;
-	memcpy(&request, data->data, sizeof(request));
-	request.name[sizeof(request.name) - 1] = '\0';
-	if (inquiry->open)
-		files[0] = inquiry->open(&request, inquiry->context);
+	memcpy(&wanted, data->data, sizeof(wanted));
+	wanted.name[sizeof(wanted.name) - 1] = '\0';
+	if (request->open)
+		files[0] = request->open(&wanted, request->context);
 	err = wire_send(inspector->socket,
 			(struct message){ MESSAGE_FILE,
-					  files[0] < 0 ? files[0] : (int64_t)request.place, 0 },
+					  files[0] < 0 ? files[0] : (int64_t)wanted.place, 0 },
 			NULL, files);
 	close_descriptor(&files[0]);
 	return err;
 }
 
-static int send_question(struct inspector *inspector, const struct inquiry *inquiry)
+static int send_request(struct inspector *inspector, const struct inspect_request *request)
 {
-	struct message message = { MESSAGE_QUESTION,
-				   (intptr_t)inquiry->question - (intptr_t)wire_send,
-				   inquiry->size };
-	int files[QUESTION_FILES_MAX];
+	struct message message = { MESSAGE_REQUEST,
+				   (intptr_t)request->function - (intptr_t)wire_send,
+				   request->size };
+	int files[INSPECT_FILES_MAX];
 
-	for (int i = 0; i < QUESTION_FILES_MAX; i++)
-		files[i] = i < inquiry->file_count ? inquiry->files[i] : -1;
+	for (int i = 0; i < INSPECT_FILES_MAX; i++)
+		files[i] = i < request->file_count ? request->files[i] : -1;
 	*inspector->blame = 0;
-	return wire_send(inspector->socket, message, inquiry->data, files);
+	return wire_send(inspector->socket, message, request->data, files);
 }
 
-static int ask_once(struct inspector *inspector, const struct inquiry *inquiry, struct buf *answer)
+static int ask_once(struct inspector *inspector, const struct inspect_request *request,
+		    struct buf *answer)
 {
 	int err = inspector->pid ? 0 : inspector_start(inspector);
 	struct message message;
 
 	if (err)
 		return err;
-	err = send_question(inspector, inquiry);
+	err = send_request(inspector, request);
 	for (int requests = 0; !err && requests < FILE_REQUESTS_MAX; requests++) {
 		err = wire_receive(inspector->socket, &message, answer, NULL);
 		if (!err && message.kind == MESSAGE_ANSWER)
@@ -126,7 +128,7 @@ static int ask_once(struct inspector *inspector, const struct inquiry *inquiry, 
 				       -EPROTO :
 				       (int)message.value;
 		if (!err)
-			err = serve_file(inspector, inquiry, answer);
+			err = serve_file(inspector, request, answer);
 	}
 	answer->size = 0;
 	inspector->blamed = *inspector->blame;
@@ -134,11 +136,12 @@ static int ask_once(struct inspector *inspector, const struct inquiry *inquiry, 
 	return err == -EAGAIN ? -ETIME : -ECHILD;
 }
 
-int inspector_ask(struct inspector *inspector, const struct inquiry *inquiry, struct buf *answer)
+int inspector_ask(struct inspector *inspector, const struct inspect_request *request,
+		  struct buf *answer)
 {
-	int err = ask_once(inspector, inquiry, answer);
+	int err = ask_once(inspector, request, answer);
 
-	/* It never got to the question, so the question is not at fault. */
-	return inspector_failed(err) && !inspector->blamed ? ask_once(inspector, inquiry, answer) :
+	/* It never got to the request, so the request is not at fault. */
+	return inspector_failed(err) && !inspector->blamed ? ask_once(inspector, request, answer) :
 							     err;
 }

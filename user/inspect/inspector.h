@@ -4,33 +4,34 @@
 
 #include <sys/types.h>
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 /* Zero-initialise it. The child is started when first needed, and again after it has died. */
 struct inspector {
 	pid_t pid;
 	int socket;
 	volatile uint64_t *blame;
-	/* After -ECHILD or -ETIME: the module at fault, or BLAME_QUESTION. */
+	/* After -ECHILD or -ETIME: the module at fault, or BLAME_REQUEST. */
 	uint64_t blamed;
 };
 
-struct inquiry {
-	question_fn *question;
+struct inspect_request {
+	inspect_fn *function;
 	const void *data;
 	size_t size;
-	int file_count, files[QUESTION_FILES_MAX];
-	/* Serves question_open(). Returns a descriptor to give away, or a negative errno. */
+	int file_count, files[INSPECT_FILES_MAX];
+	/* Serves inspect_open(). Returns a descriptor to give away, or a negative errno. */
 	int (*open)(struct file_request *request, void *context);
 	void *context;
 };
 
 /*
- * Returns the question's result, -ECHILD if the inspector crashed, or -ETIME if it hung.
+ * Returns the function's result, -ECHILD if the inspector crashed, or -ETIME if it hung.
  * The answer is no more to be trusted than the files that it came from.
  */
-int inspector_ask(struct inspector *inspector, const struct inquiry *inquiry, struct buf *answer);
-/* Ahead of the first question. */
+int inspector_ask(struct inspector *inspector, const struct inspect_request *request,
+		  struct buf *answer);
+/* Ahead of the first request. */
 int inspector_start(struct inspector *inspector);
 void inspector_stop(struct inspector *inspector);
 

@@ -76,7 +76,7 @@ static void load_debug_information(struct module *module)
 
 static struct module *load(uint64_t id)
 {
-	__auto_close int fd = question_open(&(struct file_request){ id, .kind = WANT_MODULE });
+	__auto_close int fd = inspect_open(&(struct file_request){ id, .kind = WANT_MODULE });
 	struct module *module;
 
 	/* Not remembered: another process may still have the file. */
@@ -100,7 +100,7 @@ struct module *module_get(uint64_t id)
 	struct module *module;
 	size_t count = 0;
 
-	question_blame(id ?: BLAME_QUESTION);
+	inspect_blame(id ?: BLAME_REQUEST);
 	DL_FOREACH(modules, module) {
 		if (module->id == id)
 			break;

@@ -8,17 +8,17 @@
 #define TEXT_SIZE_MAX 2048
 
 struct walk {
-	const struct stack_question *question;
+	const struct stack_input *input;
 	struct buf *answer;
 	size_t last_frame; /* its offset in the answer */
 };
 
-uint32_t stack_find_mapping(const struct stack_question *question, uint64_t address)
+uint32_t stack_find_mapping(const struct stack_input *input, uint64_t address)
 {
-	const struct stack_mapping *mappings = stack_mappings(question);
+	const struct stack_mapping *mappings = stack_mappings(input);
 	uint32_t index = 0;
 
-	while (index < question->mapping_count &&
+	while (index < input->mapping_count &&
 	       (address < mappings[index].start || address >= mappings[index].end))
 		index++;
 	return index;
@@ -45,12 +45,12 @@ static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf
 {
 	uint64_t instruction = address - !is_exact;
 	struct stack_frame frame = { address,
-				     .mapping = stack_find_mapping(walk->question, instruction) };
-	const struct stack_mapping *mapping = stack_mappings(walk->question) + frame.mapping;
+				     .mapping = stack_find_mapping(walk->input, instruction) };
+	const struct stack_mapping *mapping = stack_mappings(walk->input) + frame.mapping;
 	const struct location *location = NULL;
 	struct module *module;
 
-	if (frame.mapping == walk->question->mapping_count)
+	if (frame.mapping == walk->input->mapping_count)
 		return false;
 	module = module_get(mapping->module);
 	if (module)
@@ -70,15 +70,15 @@ static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf
 	return true;
 }
 
-int inspect_stack(const struct question *question)
+int inspect_stack(const struct inspect_input *input)
 {
-	const struct stack_question *head = question->data;
-	struct walk walk = { head, question->answer, 0 };
+	const struct stack_input *head = input->data;
+	struct walk walk = { head, input->answer, 0 };
 	const uint8_t *stack = (const void *)(stack_mappings(head) + head->mapping_count);
 	struct unwinder unwinder = {
 		.registers = head->registers,
 		.stack = stack,
-		.stack_size = (const uint8_t *)question->data + question->size - stack,
+		.stack_size = (const uint8_t *)input->data + input->size - stack,
 		.ip_is_exact = !head->registers.callee,
 	};
 	enum unwind_result result = UNWIND_CALLER;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The question that turns registers and stack bytes into named frames. */
+/* Turns registers and stack bytes into named frames. */
 #pragma once
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 #include "records.h"
 
 #define STACK_DEPTH_MAX 256
@@ -13,7 +13,7 @@ struct stack_mapping {
 };
 
 /* Followed by the mappings, and then the bytes from registers.sp up. */
-struct stack_question {
+struct stack_input {
 	struct registers registers;
 	uint32_t mapping_count;
 	uint32_t depth; /* at most this many frames, not counting inlined calls */
@@ -27,12 +27,12 @@ struct stack_frame {
 	bool is_outermost; /* without one such, the stack was cut short */
 };
 
-question_fn inspect_stack;
+inspect_fn inspect_stack;
 
-/* The index of the question's mapping that holds @address, or else their count. */
-uint32_t stack_find_mapping(const struct stack_question *question, uint64_t address);
+/* The index of the input's mapping that holds @address, or else their count. */
+uint32_t stack_find_mapping(const struct stack_input *input, uint64_t address);
 
-static inline const struct stack_mapping *stack_mappings(const struct stack_question *question)
+static inline const struct stack_mapping *stack_mappings(const struct stack_input *input)
 {
-	return (const void *)(question + 1);
+	return (const void *)(input + 1);
 }

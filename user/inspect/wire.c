@@ -5,11 +5,11 @@
 
 union control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(QUESTION_FILES_MAX * sizeof(int))];
+	char bytes[CMSG_SPACE(INSPECT_FILES_MAX * sizeof(int))];
 };
 
 int wire_send(int socket, struct message message, const void *data,
-	      const int files[QUESTION_FILES_MAX])
+	      const int files[INSPECT_FILES_MAX])
 {
 	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)data, message.size } };
 	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
@@ -17,7 +17,7 @@ int wire_send(int socket, struct message message, const void *data,
 	size_t count = 0;
 	ssize_t sent;
 
-	while (files && count < QUESTION_FILES_MAX && files[count] >= 0)
+	while (files && count < INSPECT_FILES_MAX && files[count] >= 0)
 		count++;
 	if (count) {
 		control.header.cmsg_level = SOL_SOCKET;
@@ -40,7 +40,7 @@ int wire_send(int socket, struct message message, const void *data,
 }
 
 int wire_receive(int socket, struct message *message, struct buf *data,
-		 int files[QUESTION_FILES_MAX])
+		 int files[INSPECT_FILES_MAX])
 {
 	struct iovec parts[] = { { message, sizeof(*message) }, {} };
 	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
@@ -52,7 +52,7 @@ int wire_receive(int socket, struct message *message, struct buf *data,
 	parts[1].iov_base = buf_room(data, 4 * KIB);
 	parts[1].iov_len = data->max - 1;
 	if (files) {
-		memset(files, -1, QUESTION_FILES_MAX * sizeof(int));
+		memset(files, -1, INSPECT_FILES_MAX * sizeof(int));
 		packet.msg_control = &control;
 		packet.msg_controllen = sizeof(control);
 	}

@@ -4,14 +4,14 @@
 
 #include <sys/uio.h>
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 /* The descriptors that an inspector starts with. */
 #define INSPECTOR_SOCKET 3
 #define INSPECTOR_BLAME 4
 
 enum message_kind {
-	MESSAGE_QUESTION,
+	MESSAGE_REQUEST,
 	MESSAGE_ANSWER,
 	MESSAGE_FILE_REQUEST,
 	MESSAGE_FILE
@@ -19,14 +19,14 @@ enum message_kind {
 
 struct message {
 	uint64_t kind;
-	/* A question's function, as its distance from wire_send(); or a result. */
+	/* A request's function, as its distance from wire_send(); or a result. */
 	int64_t value;
 	uint64_t size;
 };
 
 /* Descriptors that are not used are -1. Both return 0 or a negative errno. */
 int wire_send(int socket, struct message message, const void *data,
-	      const int files[QUESTION_FILES_MAX]);
+	      const int files[INSPECT_FILES_MAX]);
 /* Replaces the contents of @data. With no @files, any that were sent are dropped. */
 int wire_receive(int socket, struct message *message, struct buf *data,
-		 int files[QUESTION_FILES_MAX]);
+		 int files[INSPECT_FILES_MAX]);

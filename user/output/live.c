@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "output/live.h"
 
-#include "base/outlet.h"
+#include "base/async_writer.h"
 #include "event/meaning.h"
 #include "output/wording.h"
 
@@ -24,11 +24,11 @@ struct live {
 	uint64_t unshown, unshown_told_at, loss_warned_at;
 };
 
-static struct outlet *outlet;
+static struct async_writer *writer;
 
 static void write_message(const char *line, size_t size)
 {
-	outlet_put(outlet, line, size);
+	async_writer_put(writer, line, size);
 }
 
 static bool spend(struct allowance *allowance, uint64_t time)
@@ -45,6 +45,10 @@ static void warn_of_loss(struct live *live, const struct event *event)
 {
 	const char *where = event_text(event, "where");
 
+	if (event_text(event, "message")) {
+		log_warning("%s", event_text(event, "message"));
+		return;
+	}
 	if (live->loss_warned_at && event->mono_ns < live->loss_warned_at + WARNING_INTERVAL)
 		return;
 	live->loss_warned_at = event->mono_ns;
@@ -101,7 +105,7 @@ static void flush(struct output *output)
 		live->unshown_told_at = now_ns();
 	}
 	if (live->text.size)
-		outlet_put(outlet, live->text.data, live->text.size);
+		async_writer_put(writer, live->text.data, live->text.size);
 	live->text.size = 0;
 }
 
@@ -130,7 +134,7 @@ static int close_live(struct output *output)
 
 	flush(output);
 	log_redirect(NULL);
-	outlet_close(outlet);
+	async_writer_close(writer);
 	buf_free(&live->text);
 	free(live);
 	return 0;
@@ -140,8 +144,8 @@ struct output *live_open(const char *folder, bool quiet)
 {
 	struct live *live;
 
-	outlet = outlet_open(STDERR_FILENO, BACKLOG);
-	if (!outlet)
+	writer = async_writer_open(STDERR_FILENO, BACKLOG);
+	if (!writer)
 		return NULL;
 	log_redirect(write_message);
 	live = xzalloc(sizeof(*live));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "output/stream.h"
 
-#include "base/outlet.h"
+#include "base/async_writer.h"
 #include "event/json.h"
 #include "event/meaning.h"
 
@@ -10,7 +10,7 @@
 
 struct stream {
 	struct output output;
-	struct outlet *outlet;
+	struct async_writer *writer;
 	struct buf batch;
 	uint64_t batch_events, dropped;
 	bool is_closed, has_warned;
@@ -20,7 +20,7 @@ static void flush(struct output *output)
 {
 	struct stream *stream = container_of(output, struct stream, output);
 	int err = stream->batch.size ?
-			  outlet_put(stream->outlet, stream->batch.data, stream->batch.size) :
+			  async_writer_put(stream->writer, stream->batch.data, stream->batch.size) :
 			  0;
 
 	if (err == -ENOBUFS)
@@ -52,7 +52,7 @@ static void write_event(struct output *output, const struct event *event)
 		event_is(event, "lost") ? event_amount(event, "count") : event_weight(event);
 	/* The last lines always find room. */
 	if (event_is(event, "end"))
-		outlet_lift_limit(stream->outlet);
+		async_writer_lift_limit(stream->writer);
 	if (stream->batch.size >= BATCH_SIZE)
 		flush(output);
 }
@@ -62,7 +62,7 @@ static int close_stream(struct output *output)
 	struct stream *stream = container_of(output, struct stream, output);
 
 	flush(output);
-	if (!outlet_close(stream->outlet))
+	if (!async_writer_close(stream->writer))
 		log_warning(
 			"the reader of --json has stopped reading; the recording has all events");
 	buf_free(&stream->batch);
@@ -72,14 +72,14 @@ static int close_stream(struct output *output)
 
 struct output *stream_open(void)
 {
-	struct outlet *outlet = outlet_open(STDOUT_FILENO, BACKLOG);
+	struct async_writer *writer = async_writer_open(STDOUT_FILENO, BACKLOG);
 	struct stream *stream;
 
-	if (!outlet)
+	if (!writer)
 		return NULL;
 	stream = xzalloc(sizeof(*stream));
 	stream->output =
 		(struct output){ .write = write_event, .flush = flush, .close = close_stream };
-	stream->outlet = outlet;
+	stream->writer = writer;
 	return &stream->output;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
+
+#include "trace/plug/plug.h"
 
 #define RUNTIME(name) extern const struct runtime name##_runtime;
 #define ALL_RUNTIMES RUNTIME(mpi) RUNTIME(hsa) RUNTIME(adump)
@@ -9,6 +11,11 @@ ALL_RUNTIMES
 #undef RUNTIME
 #define RUNTIME(name) &name##_runtime,
 
-const struct runtime *const runtimes[] = { ALL_RUNTIMES NULL };
+static const struct runtime *const built_in[] = { ALL_RUNTIMES NULL };
 
-_Static_assert(ARRAY_SIZE(runtimes) - 1 <= RUNTIME_MAX, "raise RUNTIME_MAX");
+_Static_assert(ARRAY_SIZE(built_in) - 1 <= RUNTIME_MAX, "raise RUNTIME_MAX");
+
+void runtimes_plug_in(void)
+{
+	runtimes = built_in;
+}

@@ -6,16 +6,17 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "event/loss.h"
 #include "trace/decode/decoder.h"
 #include "trace/decode/emit.h"
-#include "trace/decode/frames.h"
-#include "trace/kernel/drain.h"
+#include "trace/drain.h"
 #include "trace/kernel/features.h"
 #include "trace/kernel/kernel.h"
-#include "trace/kernel/sideband.h"
+#include "trace/process/sideband.h"
 #include "trace/process/origin.h"
 
 static int epoll = -1;
+static struct decoder *decoder;
 static bool is_started;
 
 int tracer_check(void)
@@ -79,6 +80,21 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static void post_loss(struct event *event, void *context)
+{
+	decoder_post_event(context, event);
+}
+
+static int start_watcher(const struct watcher_options *options)
+{
+	const struct watcher_listener listener = { decoder, decoder_post_event,
+						   decoder_learn_plan };
+
+	decoder->watcher = watcher_start(options, &listener);
+	targets_on_mapping(watcher_notice, decoder->watcher);
+	return decoder->watcher ? 0 : -EINVAL;
+}
+
 int tracer_open(const struct tracer_options *options)
 {
 	struct watcher_options watcher = options->watcher;
@@ -89,24 +105,26 @@ int tracer_open(const struct tracer_options *options)
 	origin_prepare(&settings);
 	settings.all_processes = watcher.release_idle = options->mode == MODE_ALL;
 	epoll = epoll_create1(EPOLL_CLOEXEC);
+	decoder = decoder_new();
+	loss_redirect(post_loss, decoder);
 	/* Now, as a child that is spawned while links are closing holds them open. */
-	inspector_start(&hit_inspector);
-	err = err ?: watcher_start(&watcher);
-	err = err ?: kernel_load(&settings);
-	err = err ?: drain_open(epoll);
+	inspector_start(&decoder->inspector);
+	err = err ?: start_watcher(&watcher);
+	err = err ?: kernel_load(&settings, watcher.planning.runtimes);
+	err = err ?: drain_open(decoder, epoll);
 	err = err ?: sideband_open(epoll);
 	err = err ?: targets_begin(options->mode, options->pids, options->pid_count);
 	if (err)
 		return err;
 	sideband_read();
-	watcher_go_live();
+	watcher_go_live(decoder->watcher);
 	emit_start(options->mode);
 	return 0;
 }
 
 int tracer_start(void)
 {
-	int err = decoder_start();
+	int err = decoder_start(decoder);
 
 	is_started = !err;
 	return err;
@@ -146,15 +164,17 @@ void tracer_close(void)
 		kernel_stop();
 		sideband_read();
 	}
-	watcher_stop();
+	if (decoder->watcher)
+		watcher_stop(decoder->watcher);
 	while (is_started && !drain_records())
 		;
-	if (is_started)
+	if (is_started) {
 		drain_tick();
-	decoder_stop();
-	if (is_started)
-		emit_end(subjects_end());
-	frames_close();
+		emit_end(decoder_finish(decoder));
+	}
+	loss_redirect(NULL, NULL);
+	free(decoder->watcher);
+	decoder_free(decoder);
 	sideband_close();
 	drain_close();
 	kernel_unload();

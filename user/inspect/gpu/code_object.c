@@ -49,11 +49,11 @@ malformed:
 
 int code_object_read(struct inspector *inspector, int fd, struct code_object *object)
 {
-	struct inquiry inquiry = { .question = inspect_code_object,
-				   .file_count = 1,
-				   .files = { fd } };
+	struct inspect_request request = { .function = inspect_code_object,
+					   .file_count = 1,
+					   .files = { fd } };
 	struct buf answer = {};
-	int err = inspector_ask(inspector, &inquiry, &answer) ?: code_object_adopt(object, &answer);
+	int err = inspector_ask(inspector, &request, &answer) ?: code_object_adopt(object, &answer);
 
 	buf_free(&answer);
 	return err;
@@ -68,9 +68,11 @@ void code_object_free(struct code_object *object)
 int code_header_read(struct inspector *inspector, int fd, const void *bytes, size_t size,
 		     struct code_header *header)
 {
-	struct inquiry inquiry = { inspect_code_header, bytes, size, fd >= 0, { fd }, NULL, NULL };
+	struct inspect_request request = {
+		inspect_code_header, bytes, size, fd >= 0, { fd }, NULL, NULL
+	};
 	struct buf answer = {};
-	int err = inspector_ask(inspector, &inquiry, &answer);
+	int err = inspector_ask(inspector, &request, &answer);
 
 	if (!err && answer.size != sizeof(*header))
 		err = -EPROTO;

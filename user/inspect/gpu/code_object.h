@@ -73,13 +73,13 @@ struct code_image {
 	int fd; /* its bytes */
 };
 
-question_fn inspect_code_object;
-/* Answers with a struct code_header, for the question's file or else its data. */
-question_fn inspect_code_header;
+inspect_fn inspect_code_object;
+/* Answers with a struct code_header, for the input's file or else its data. */
+inspect_fn inspect_code_header;
 /* Writes, to the second file, an ELF file of the loaded image that the first file holds. */
-question_fn inspect_rebuild_image;
+inspect_fn inspect_rebuild_image;
 /* Returns 0 if the second file's constant segments are those of the image in the first. */
-question_fn inspect_match_image;
+inspect_fn inspect_match_image;
 
 /* Asks the inspector and checks its answer. */
 int code_object_read(struct inspector *inspector, int fd, struct code_object *object);

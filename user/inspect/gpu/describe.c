@@ -195,12 +195,12 @@ static void add_lines(struct description *description)
 			   sizeof(struct code_line));
 }
 
-int inspect_code_object(const struct question *question)
+int inspect_code_object(const struct inspect_input *input)
 {
 	struct description description = {};
 	struct code_summary *summary = &description.summary;
-	struct buf *answer = question->answer;
-	int err = elf_open(&description.file, question->files[0]);
+	struct buf *answer = input->answer;
+	int err = elf_open(&description.file, input->files[0]);
 
 	if (err)
 		return err;

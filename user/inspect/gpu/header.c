@@ -141,20 +141,20 @@ void header_identify(const uint8_t *bytes, size_t size, struct code_header *head
 	}
 }
 
-int inspect_code_header(const struct question *question)
+int inspect_code_header(const struct inspect_input *input)
 {
 	struct code_header header;
 	uint8_t start[HSA_HEADER_SIZE];
 	ssize_t size;
 
-	if (question->files[0] < 0) {
-		header_identify(question->data, question->size, &header);
+	if (input->files[0] < 0) {
+		header_identify(input->data, input->size, &header);
 	} else {
-		size = pread(question->files[0], start, sizeof(start), 0);
+		size = pread(input->files[0], start, sizeof(start), 0);
 		if (size < 0)
 			return -errno;
 		header_identify(start, size, &header);
 	}
-	buf_put(question->answer, &header, sizeof(header));
+	buf_put(input->answer, &header, sizeof(header));
 	return 0;
 }

@@ -40,10 +40,10 @@ static int copy_segment(const Elf64_Phdr *segment, const void *bytes, void *fd)
 	return write_at(*(int *)fd, segment->p_offset, bytes, segment->p_filesz);
 }
 
-int inspect_rebuild_image(const struct question *question)
+int inspect_rebuild_image(const struct inspect_input *input)
 {
 	const Elf64_Ehdr none = {};
-	int out = question->files[1], err = each_segment(question->files[0], copy_segment, &out);
+	int out = input->files[1], err = each_segment(input->files[0], copy_segment, &out);
 
 	/* The header still tells of section headers, which are not loaded. */
 	err = err ?: write_at(out, offsetof(Elf64_Ehdr, e_shoff), &none, sizeof(none.e_shoff));
@@ -63,12 +63,12 @@ static int compare_segment(const Elf64_Phdr *segment, const void *bytes, void *f
 	return other && !memcmp(other, bytes, segment->p_filesz) ? 0 : -ESTALE;
 }
 
-int inspect_match_image(const struct question *question)
+int inspect_match_image(const struct inspect_input *input)
 {
 	struct elf_file file;
-	int err = elf_open(&file, question->files[1]);
+	int err = elf_open(&file, input->files[1]);
 
-	err = err ?: each_segment(question->files[0], compare_segment, &file);
+	err = err ?: each_segment(input->files[0], compare_segment, &file);
 	elf_close(&file);
 	return err;
 }

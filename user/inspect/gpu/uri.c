@@ -52,12 +52,12 @@ bool code_uri_parse(const char *text, struct code_uri *uri)
 	       read_number(&range, "&size=", &uri->size) && !*range;
 }
 
-int inspect_code_uri(const struct question *question)
+int inspect_code_uri(const struct inspect_input *input)
 {
 	struct code_uri uri;
 
-	if (!code_uri_parse(question->data, &uri))
+	if (!code_uri_parse(input->data, &uri))
 		return -EINVAL;
-	buf_put(question->answer, &uri, sizeof(uri));
+	buf_put(input->answer, &uri, sizeof(uri));
 	return 0;
 }

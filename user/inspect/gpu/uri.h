@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "inspect/question.h"
+#include "inspect/inspect_fn.h"
 
 struct code_uri {
 	char path[PATH_MAX]; /* empty for an object in memory */
@@ -14,5 +14,5 @@ struct code_uri {
 
 /* Reads file://PATH or memory://PID, each with an optional #offset=N&size=N. */
 bool code_uri_parse(const char *text, struct code_uri *uri);
-/* The same as a question, of a string with its NUL. */
-question_fn inspect_code_uri;
+/* The same in the inspector, for a string with its NUL. */
+inspect_fn inspect_code_uri;

@@ -41,7 +41,7 @@ struct namesakes {
  * A name alone does not make a job: Hydra gives none, one allocation can hold many launches, and
  * Open MPI's repeat. But a job has each rank once, and all its ranks live at the same time.
  */
-static bool can_join(const struct job *job, const struct process *process)
+static bool can_join(const struct job *job, const struct report_process *process)
 {
 	uint64_t slack = job->host == process->id.host ? NS_PER_S : CLOCK_SKEW_NS;
 
@@ -57,14 +57,14 @@ static bool can_join(const struct job *job, const struct process *process)
 }
 
 /* Of two jobs that it could join, a process takes that of its own program, then the nearer. */
-static uint64_t distance(const struct job *job, const struct process *process)
+static uint64_t distance(const struct job *job, const struct report_process *process)
 {
 	uint64_t apart = MAX(job->start, process->first) - MIN(job->start, process->first);
 
 	return apart + (strcmp(job->comm, process->comm) != 0 ? CLOCK_SKEW_NS : 0);
 }
 
-static struct job *better(struct job *best, struct job *job, const struct process *process)
+static struct job *better(struct job *best, struct job *job, const struct report_process *process)
 {
 	if (!job || !can_join(job, process))
 		return best;
@@ -86,7 +86,7 @@ static size_t place_of(const struct namesakes *namesakes, uint64_t start)
 	return low;
 }
 
-static struct job *find(const struct namesakes *namesakes, const struct process *process)
+static struct job *find(const struct namesakes *namesakes, const struct report_process *process)
 {
 	size_t place = place_of(namesakes, process->first);
 	size_t end = MIN(place + NEIGHBOURS, namesakes->jobs.count);
@@ -102,7 +102,7 @@ static bool has_trouble(const struct outcome *outcome)
 	return outcome->errors || outcome_first_failure(outcome);
 }
 
-static struct job *create(struct jobs *jobs, const struct process *process)
+static struct job *create(struct jobs *jobs, const struct report_process *process)
 {
 	struct job *job = xzalloc(sizeof(*job));
 
@@ -127,7 +127,7 @@ static void file_under(struct namesakes *namesakes, struct job *job)
 }
 
 /* Returns NULL past the limits, which leave room for jobs in trouble. */
-static struct job *find_or_create(struct jobs *jobs, const struct process *process)
+static struct job *find_or_create(struct jobs *jobs, const struct report_process *process)
 {
 	bool room =
 		jobs->all.count < (has_trouble(&process->outcome) ? MAX_JOBS : MAX_HEALTHY_JOBS);
@@ -151,7 +151,7 @@ static struct job *find_or_create(struct jobs *jobs, const struct process *proce
 	return job;
 }
 
-static void record_fate(struct job *job, const struct process *process)
+static void record_fate(struct job *job, const struct report_process *process)
 {
 	int rank = process->rank;
 
@@ -169,7 +169,7 @@ static void record_fate(struct job *job, const struct process *process)
 		ranks_add(&job->fates[FATE_UNFINALIZED], rank);
 }
 
-void jobs_add(struct jobs *jobs, struct process *process)
+void jobs_add(struct jobs *jobs, struct report_process *process)
 {
 	struct job *job;
 

@@ -17,7 +17,7 @@ struct jobs {
 };
 
 /* Takes over what it needs of the process's outcome. */
-void jobs_add(struct jobs *jobs, struct process *process);
+void jobs_add(struct jobs *jobs, struct report_process *process);
 /* Adds `jobs`, with the failed ones first, and the totals. Call it once. */
 void jobs_describe(struct jobs *jobs, struct value *report);
 void jobs_free(struct jobs *jobs);

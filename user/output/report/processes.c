@@ -23,7 +23,7 @@ static bool same_job(const char *a, const char *b)
 	return !strncmp(a ?: "", b ?: "", MAX_JOB_NAME);
 }
 
-static bool is_child_of(const struct process *child, const struct process *rank)
+static bool is_child_of(const struct report_process *child, const struct report_process *rank)
 {
 	return rank->uses_mpi && rank->rank == child->rank && rank->id.host == child->id.host &&
 	       same_job(rank->job, child->job) &&
@@ -32,9 +32,10 @@ static bool is_child_of(const struct process *child, const struct process *rank)
 }
 
 /* What a rank forks inherits its variables and its libraries, and so looks like that rank. */
-static bool is_forked_helper(const struct processes *processes, const struct process *process)
+static bool is_forked_helper(const struct processes *processes,
+			     const struct report_process *process)
 {
-	const struct process *other;
+	const struct report_process *other;
 
 	if (process->uses_mpi || process->rank == RANK_UNKNOWN ||
 	    process->outcome.first[INCIDENT_FAULT].json)
@@ -48,19 +49,19 @@ static bool is_forked_helper(const struct processes *processes, const struct pro
 	return false;
 }
 
-static void enqueue(struct process_queue *queue, struct process *process)
+static void enqueue(struct process_queue *queue, struct report_process *process)
 {
 	DL_APPEND(queue->head, process);
 	queue->count++;
 }
 
-static void dequeue(struct process_queue *queue, struct process *process)
+static void dequeue(struct process_queue *queue, struct report_process *process)
 {
 	DL_DELETE(queue->head, process);
 	queue->count--;
 }
 
-static void unindex(struct processes *processes, struct process *process)
+static void unindex(struct processes *processes, struct report_process *process)
 {
 	if (process->indexed && processes->index)
 		HASH_DEL(processes->index, process);
@@ -68,7 +69,7 @@ static void unindex(struct processes *processes, struct process *process)
 }
 
 static void discard(struct processes *processes, struct process_queue *queue,
-		    struct process *process)
+		    struct report_process *process)
 {
 	unindex(processes, process);
 	dequeue(queue, process);
@@ -80,7 +81,7 @@ static void discard(struct processes *processes, struct process_queue *queue,
 /* A process that has not ended counts as alive until @now. */
 static void retire_oldest(struct processes *processes, struct process_queue *queue, uint64_t now)
 {
-	struct process *process = queue->head;
+	struct report_process *process = queue->head;
 	bool clean_exit = process->ended && !process->signal && !process->exit_code &&
 			  (process->finalized || !process->initialized);
 
@@ -95,7 +96,7 @@ static void retire_oldest(struct processes *processes, struct process_queue *que
 	discard(processes, queue, process);
 }
 
-static bool is_another_process(const struct process *process, const struct event *event)
+static bool is_another_process(const struct report_process *process, const struct event *event)
 {
 	/* The last count of a storm may be collected after the exit. */
 	if (process->ended && !event_is_storm_count(event) && event_time(event) > process->last)
@@ -108,11 +109,11 @@ static bool is_another_process(const struct process *process, const struct event
 	return process->initialized && event_is(event, "mpi.init");
 }
 
-static struct process *find_or_add(struct processes *processes, const struct event *event,
-				   const char *host)
+static struct report_process *find_or_add(struct processes *processes, const struct event *event,
+					  const char *host)
 {
 	const struct process_id id = { host, event->pid };
-	struct process *process;
+	struct report_process *process;
 
 	HASH_FIND(hh, processes->index, &id, sizeof(id), process);
 	if (process && !is_another_process(process, event))
@@ -133,7 +134,7 @@ static struct process *find_or_add(struct processes *processes, const struct eve
 	return process;
 }
 
-static void identify(struct process *process, const struct event *event)
+static void identify(struct report_process *process, const struct event *event)
 {
 	if (event->rank != RANK_UNKNOWN)
 		process->rank = event->rank;
@@ -147,7 +148,7 @@ static void identify(struct process *process, const struct event *event)
 		process->last = MAX(process->last, event_time(event));
 }
 
-static void add_error(struct processes *processes, struct process *process,
+static void add_error(struct processes *processes, struct report_process *process,
 		      const struct event *error)
 {
 	bool fatal = value_bool(&error->fields, "fatal");
@@ -162,7 +163,7 @@ static void add_error(struct processes *processes, struct process *process,
 	buf_free(&caller);
 }
 
-static void add_exit(struct processes *processes, struct process *process,
+static void add_exit(struct processes *processes, struct report_process *process,
 		     const struct event *event)
 {
 	dequeue(&processes->live, process);
@@ -175,10 +176,10 @@ static void add_exit(struct processes *processes, struct process *process,
 			     process->id.host);
 }
 
-const struct process *processes_add(struct processes *processes, const struct event *event,
-				    const char *host)
+const struct report_process *processes_add(struct processes *processes, const struct event *event,
+					   const char *host)
 {
-	struct process *process;
+	struct report_process *process;
 
 	if (processes->ended.count > MAX_ENDED)
 		retire_oldest(processes, &processes->ended, 0);
@@ -204,7 +205,7 @@ const struct process *processes_add(struct processes *processes, const struct ev
 void processes_flush(struct processes *processes, uint64_t time)
 {
 	struct process_queue *queues[] = { &processes->ended, &processes->live };
-	struct process *process, *next;
+	struct report_process *process, *next;
 
 	/* First, while their parents are still here. */
 	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)

@@ -6,7 +6,7 @@
 
 struct jobs;
 
-struct process {
+struct report_process {
 	struct process_id {
 		const char *host; /* one pointer for each name */
 		long pid;
@@ -22,16 +22,16 @@ struct process {
 
 	bool indexed; /* false once another process has its PID */
 	UT_hash_handle hh;
-	struct process *prev, *next;
+	struct report_process *prev, *next;
 };
 
 /* Zero-initialise it, and set jobs and quotas. */
 struct processes {
 	struct jobs *jobs;
 	struct outcome_quotas *quotas;
-	struct process *index;
+	struct report_process *index;
 	struct process_queue {
-		struct process *head;
+		struct report_process *head;
 		size_t count;
 	} live, ended;
 	uint64_t serial, run_start;
@@ -40,7 +40,7 @@ struct processes {
 };
 
 /* Applies an event of a process, and returns that process, valid until the next call. */
-const struct process *processes_add(struct processes *processes, const struct event *event,
-				    const char *host);
+const struct report_process *processes_add(struct processes *processes, const struct event *event,
+					   const char *host);
 /* Hands over every process, at the end of a recording whose latest event was at @time. */
 void processes_flush(struct processes *processes, uint64_t time);

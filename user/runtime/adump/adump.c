@@ -161,7 +161,7 @@ static void describe_registration(const struct hit *hit, struct value *fields)
 	value_add_bool(fields, "replaced", old.callback);
 	if (old.callback) {
 		/* Its plugin may have been closed since. */
-		struct hit then = { &(struct record){ .time = old.time }, .subject = hit->subject };
+		struct hit then = { &(struct record){ .time = old.time }, .process = hit->process };
 
 		frames_add_function(hit_file_offset(&then, old.callback) ? &then : hit, fields,
 				    "previous", old.callback);

@@ -31,10 +31,10 @@ static void make_room(void)
 	}
 }
 
-static struct entry *read_object(struct spool *bytes, const char *uri)
+static struct entry *read_object(struct inspector *inspector, struct spool *bytes, const char *uri)
 {
 	struct entry *entry = xzalloc(sizeof(*entry));
-	int err = code_object_read(&hit_inspector, bytes->fd, &entry->object);
+	int err = code_object_read(inspector, bytes->fd, &entry->object);
 
 	if (!err && entry->object.summary->header.format != CODE_LINKED) {
 		code_object_free(&entry->object);
@@ -55,7 +55,8 @@ static struct entry *read_object(struct spool *bytes, const char *uri)
 	return entry;
 }
 
-const struct code_object *hsa_describe_object(struct spool *bytes, const char *uri)
+const struct code_object *hsa_describe_object(struct inspector *inspector, struct spool *bytes,
+					      const char *uri)
 {
 	struct entry *entry;
 
@@ -66,7 +67,7 @@ const struct code_object *hsa_describe_object(struct spool *bytes, const char *u
 		DL_DELETE(entries, entry);
 	} else {
 		make_room();
-		entry = read_object(bytes, uri ?: "a code object");
+		entry = read_object(inspector, bytes, uri ?: "a code object");
 	}
 	DL_PREPEND(entries, entry);
 	return entry->object.summary ? &entry->object : NULL;

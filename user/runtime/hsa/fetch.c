@@ -49,7 +49,7 @@ static void match_mapping(const struct mapping_notice *mapping, void *context)
 	    search->address >= mapping->end)
 		return;
 	link = procfs_mapping_link(search->pid, mapping->start, mapping->end);
-	search->handle = view_find(NULL, link, mapping->device, mapping->inode);
+	search->handle = fs_find(NULL, link, mapping->device, mapping->inode);
 	search->offset = search->address - mapping->start + mapping->offset;
 }
 
@@ -61,7 +61,7 @@ void hsa_hold_mapped_file(const struct hit *hit, struct pending_load *load, cons
 	__auto_close int fd = -1;
 
 	procfs_each_mapping(search.pid, match_mapping, &search);
-	fd = view_reopen(&hit->subject->view, search.handle);
+	fd = fs_reopen(&hit->process->fs, search.handle);
 	close_descriptor(&search.handle);
 	if (read_at(fd, search.offset, found, size) && !memcmp(found, start, size))
 		load->file =
@@ -98,13 +98,14 @@ static struct spool *copy_image(int memory, const struct before_node *loaded,
 
 static struct spool *copy_by_uri(const struct fetcher *fetcher, struct frozen_object *frozen)
 {
-	struct inquiry inquiry = { inspect_code_uri, frozen->uri, .size = strlen(frozen->uri) + 1 };
+	struct inspect_request request = { inspect_code_uri, frozen->uri,
+					   .size = strlen(frozen->uri) + 1 };
 	__auto_close int file = -1;
 	struct buf answer = {};
 	struct code_uri uri;
 	struct stat status;
 	bool is_valid =
-		!inspector_ask(fetcher->inspector, &inquiry, &answer) && answer.size == sizeof(uri);
+		!inspector_ask(fetcher->inspector, &request, &answer) && answer.size == sizeof(uri);
 
 	if (is_valid)
 		memcpy(&uri, answer.data, sizeof(uri));
@@ -114,18 +115,19 @@ static struct spool *copy_by_uri(const struct fetcher *fetcher, struct frozen_ob
 	end_string(uri.path);
 	if (!*uri.path)
 		return copy_range(fetcher->memory, uri.offset, uri.size, &frozen->load);
-	file = view_open(fetcher->view, uri.path);
+	file = fs_open(fetcher->fs, uri.path);
 	if (file < 0 || fstat(file, &status))
 		return NULL;
 	return copy_range(file, uri.offset, uri.size ?: (uint64_t)status.st_size, &frozen->load);
 }
 
-static int ask_of_image(const struct fetcher *fetcher, question_fn *question,
+static int ask_of_image(const struct fetcher *fetcher, inspect_fn *function,
 			const struct spool *image, const struct spool *other)
 {
-	struct inquiry inquiry = { question, .file_count = 2, .files = { image->fd, other->fd } };
+	struct inspect_request request = { function, .file_count = 2,
+					   .files = { image->fd, other->fd } };
 	struct buf answer = {};
-	int err = inspector_ask(fetcher->inspector, &inquiry, &answer);
+	int err = inspector_ask(fetcher->inspector, &request, &answer);
 
 	buf_free(&answer);
 	return err;

@@ -15,7 +15,7 @@ static void decode_call(const struct hit *hit)
 	}
 	/* The probe of the plan is on some other function. */
 	if (op < HSA_LOADER_TABLE_ENTRIES && state->refuted & 1 << op &&
-	    !((const struct hsa_call_record *)hit->record)->is_pointed)
+	    !((const struct hsa_call_record *)hit->record)->is_from_table)
 		return;
 	emit(hsa_call_event(hit));
 	if (hit->record->kind == HSA_RECORD_LOAD)
@@ -53,7 +53,7 @@ static void depart(const struct hit *hit, enum departure why)
 
 	hsa_unload_all(hit, why == DEPARTURE_TRACING_ENDS ? NULL : "exit");
 	hsa_drop_all_pending(state);
-	hsa_drop_arrivals(state);
+	hsa_drop_partials(state);
 	/* A process keeps its jitdump across exec, as it keeps its pid. */
 	if (why != DEPARTURE_EXEC)
 		free(state->jitdump);
@@ -80,7 +80,7 @@ const struct runtime hsa_runtime = {
 	.return_program = "hsa_return",
 	.plan = hsa_plan,
 	.can_locate = can_locate,
-	.survey = hsa_survey,
+	.scan_existing = hsa_scan_existing,
 	.state_size = sizeof(struct hsa_state),
 	.decode = decode,
 	.depart = depart,

@@ -73,18 +73,18 @@ struct loaded_object {
 };
 
 /* The bytes of the load that a thread is in the middle of. */
-struct arrival {
+struct partial_object {
 	uint32_t tid;
 	uint64_t time;
 	struct spool *bytes;
 };
 
 struct hsa_state {
-	VEC(struct arrival) arrivals;
+	VEC(struct partial_object) partials;
 	VEC(struct pending_load) pending;
 	struct loaded_object *loaded;
 	char *jitdump;
-	/* The program's latest question for the length of a URI, which comes without a NUL. */
+	/* The program's latest query for the length of a URI, which comes without a NUL. */
 	uint64_t measured_object, uri_length;
 	/* A bit for each function of the loader table that is not where the plan has it. */
 	uint32_t refuted;
@@ -99,13 +99,13 @@ void hsa_check_table(const struct hit *hit);
 /* reason.c. Adds `status`, and for a failure `reason` and its evidence. */
 void hsa_add_status(const struct hit *hit, struct value *fields);
 
-/* arrival.c */
+/* partial_object.c */
 void hsa_take_piece(const struct hit *hit);
 void hsa_copy_object(const struct hit *hit);
 /* The bytes that came during the call of this @duration that @record ends, or NULL. */
-struct spool *hsa_take_arrival(struct hsa_state *state, const struct record *record,
+struct spool *hsa_take_partial(struct hsa_state *state, const struct record *record,
 			       uint64_t duration);
-void hsa_drop_arrivals(struct hsa_state *state);
+void hsa_drop_partials(struct hsa_state *state);
 
 /* pending.c */
 void hsa_note_load(const struct hit *hit);
@@ -131,12 +131,13 @@ void hsa_note_removed(const struct hit *hit);
 void hsa_unload_all(const struct hit *hit, const char *cause);
 
 /* catalogue.c. What the object holds, valid until the next call; or a warning and NULL. */
-const struct code_object *hsa_describe_object(struct spool *bytes, const char *uri);
+const struct code_object *hsa_describe_object(struct inspector *inspector, struct spool *bytes,
+					      const char *uri);
 
 /* fetch.c. Gets an object that no probe has sent, from the running process or its file. */
 struct fetcher {
 	struct inspector *inspector;
-	const struct view *view;
+	const struct fs_context *fs;
 	int memory; /* /proc/PID/mem, or -1 */
 };
 
@@ -149,5 +150,5 @@ void hsa_copy_held_file(struct pending_load *load);
 /* Sets the load's bytes, or if there are too many, its size. */
 void hsa_fetch_object(const struct fetcher *fetcher, struct frozen_object *frozen);
 
-/* survey.c */
-void hsa_survey(const struct survey *survey);
+/* scan_existing.c */
+void hsa_scan_existing(const struct existing_process *existing);

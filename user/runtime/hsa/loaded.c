@@ -167,8 +167,10 @@ static void emit_load(const struct hit *hit, const struct frozen_object *frozen)
 {
 	struct spool *bytes =
 		frozen->load.bytes && !frozen->load.bytes->err ? frozen->load.bytes : NULL;
-	struct code_image image = { bytes ? hsa_describe_object(bytes, frozen->uri) : NULL,
-				    frozen->delta, bytes ? bytes->fd : -1 };
+	struct code_image image = {
+		bytes ? hsa_describe_object(hit_inspector(hit), bytes, frozen->uri) : NULL,
+		frozen->delta, bytes ? bytes->fd : -1
+	};
 	const struct code_header *header =
 		image.object ? &image.object->summary->header : frozen->load.header;
 	uint64_t base = frozen->delta + (header ? header->start : 0);
@@ -199,7 +201,8 @@ void hsa_report_load(const struct hit *hit, struct frozen_object *frozen)
 {
 	struct loaded_object *known = find_loaded(hit->state, frozen->node);
 
-	/* A load while the probes were being placed is seen both by them and by the survey. */
+	/* A load while the probes were being placed is seen both by them and by the scan of what
+	 * exists. */
 	if (known && known->delta == frozen->delta &&
 	    (frozen->is_existing || known->listed_at >= hit->record->time)) {
 		known->executable = known->executable ?: frozen->load.executable;
@@ -224,7 +227,7 @@ void hsa_note_added(const struct hit *hit)
 	if ((!frozen.load.bytes || frozen.load.is_late) &&
 	    frozen.load.size <= kernel_settings()->max_object_size) {
 		__auto_close int memory = hsa_open_memory((pid_t)record->head.pid);
-		struct fetcher fetcher = { &hit_inspector, &hit->subject->view, memory };
+		struct fetcher fetcher = { hit_inspector(hit), &hit->process->fs, memory };
 
 		hsa_fetch_object(&fetcher, &frozen);
 	}

@@ -32,7 +32,7 @@ void hsa_note_load(const struct hit *hit)
 	bool is_late = hit->record->kind == HSA_RECORD_UNSEEN_LOAD;
 	uint8_t agent = is_late ? 0 : hsa_shape_of(&hsa_functions[hit->record->op]).agent;
 	struct hsa_state *state = hit->state;
-	struct spool *bytes = hsa_take_arrival(state, hit->record, record->call.duration);
+	struct spool *bytes = hsa_take_partial(state, hit->record, record->call.duration);
 	struct pending_load *load;
 	struct code_header header;
 	const void *start;
@@ -60,7 +60,7 @@ void hsa_note_load(const struct hit *hit)
 	start = hit_blob(hit, BLOB_DATA, &size);
 	if (!bytes && start && starts_with(load->uri, "file://"))
 		hsa_hold_mapped_file(hit, load, start, size);
-	if (!bytes && start && !code_header_read(&hit_inspector, -1, start, size, &header))
+	if (!bytes && start && !code_header_read(hit_inspector(hit), -1, start, size, &header))
 		load->header = xcopy(&header, sizeof(header));
 }
 

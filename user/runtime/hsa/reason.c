@@ -167,8 +167,8 @@ static bool read_header(const struct hit *hit, struct code_header *header)
 	__auto_close int fd = -1;
 
 	if (!bytes && hsa_functions[hit->record->op].action == HIP_LOAD_FILE && hit_text(hit))
-		fd = view_open(&hit->subject->view, hit_text(hit));
-	return (bytes || fd >= 0) && !code_header_read(&hit_inspector, fd, bytes, size, header);
+		fd = fs_open(&hit->process->fs, hit_text(hit));
+	return (bytes || fd >= 0) && !code_header_read(hit_inspector(hit), fd, bytes, size, header);
 }
 
 static void add_target(struct value *fields, const char *key, const char *target)

@@ -38,7 +38,7 @@ void hsa_check_table(const struct hit *hit)
 			continue;
 		state->refuted |= 1 << op;
 		layout->shape = hsa_shape_of(&hsa_functions[op]);
-		layout->shape.is_pointed = true;
+		layout->shape.is_from_table = true;
 		hit_probe(hit, table[op], hsa_functions[op].name, site);
 		if (probe)
 			log_warning(

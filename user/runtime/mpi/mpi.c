@@ -77,8 +77,8 @@ static struct event *lifecycle_event(const struct hit *hit, const char *type, bo
 	*is_done = true;
 	event = hit_event(hit, type);
 	value_add_string(&event->fields, "function", call_names[hit->record->op]);
-	if (hit->subject->origin.size >= 0)
-		value_add_int(&event->fields, "size", hit->subject->origin.size);
+	if (hit->process->origin.size >= 0)
+		value_add_int(&event->fields, "size", hit->process->origin.size);
 	return event;
 }
 
@@ -140,7 +140,7 @@ static void decode(const struct hit *hit)
 	const struct mpi_record *record = (const void *)hit->record;
 	bool is_call = record->head.kind == MPI_RECORD_CALL;
 	struct mpi_state *state = hit->state;
-	struct event *event = mpi_take_held(state, (int)record->head.tid);
+	struct event *event = mpi_take_pending(state, (int)record->head.tid);
 
 	if (event && record->earlier != MPI_EARLIER_SENT) {
 		emit(event);
@@ -150,7 +150,7 @@ static void decode(const struct hit *hit)
 		mpi_uncount(state, record->head.tid);
 	/* What was counted came first. */
 	if (is_call || record->outcome == MPI_FATAL)
-		mpi_report_counts(hit->subject, state, FOREVER);
+		mpi_report_counts(hit->process, state, FOREVER);
 
 	if (event)
 		((struct value *)value_get(&event->fields, "fatal"))->number = true;
@@ -159,23 +159,23 @@ static void decode(const struct hit *hit)
 	if (event && is_call)
 		frames_add_stack(event, frames_unwind(hit));
 	if (event && !is_call && record->outcome == MPI_UNDECIDED)
-		mpi_hold(state, event);
+		mpi_add_pending(state, event);
 	else if (event)
 		emit(event);
 }
 
-static void tick(struct subject *subject, void *state, uint64_t time)
+static void tick(struct decoder_process *process, void *state, uint64_t time)
 {
-	mpi_release_held(state, time);
-	mpi_report_counts(subject, state, time);
+	mpi_release_pending(state, time);
+	mpi_report_counts(process, state, time);
 }
 
 static void depart(const struct hit *hit, enum departure why __maybe_unused)
 {
 	struct mpi_state *state = hit->state;
 
-	tick(hit->subject, state, FOREVER);
-	free(state->held.items);
+	tick(hit->process, state, FOREVER);
+	free(state->pending.items);
 	mpi_forget_storms(state);
 	mpich_forget_added(state);
 	*state = (struct mpi_state){};

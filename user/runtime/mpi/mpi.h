@@ -50,8 +50,8 @@ bool mpi_plan_open_mpi(struct planner *planner);
 bool mpi_plan_mpich(struct planner *planner);
 bool mpi_can_locate(const char *name);
 
-/* An error that is waiting to see whether it is fatal. See held.c. */
-struct held_error {
+/* An error that is waiting to see whether it is fatal. See pending_error.c. */
+struct pending_error {
 	struct event *event;
 	uint64_t cpu_ticks, moved_on_at;
 	bool was_looked_at;
@@ -76,7 +76,7 @@ struct added_code {
 
 struct mpi_state {
 	bool is_initialised, is_finalised;
-	VEC(struct held_error) held;
+	VEC(struct pending_error) pending;
 	VEC(struct known_storm) storms;
 	struct added_code *added;
 	int last_cause; /* its place in MPICH's ring, plus one */
@@ -95,17 +95,17 @@ char *mpich_outermost_function(const struct hit *hit);
 void mpich_note_added(struct mpi_state *state, int code, int class, const char *text);
 void mpich_forget_added(struct mpi_state *state);
 
-/* held.c */
-void mpi_hold(struct mpi_state *state, struct event *event);
-/* Takes out the thread's held error, or returns NULL. */
-struct event *mpi_take_held(struct mpi_state *state, int tid);
+/* pending_error.c */
+void mpi_add_pending(struct mpi_state *state, struct event *event);
+/* Takes out the thread's pending error, or returns NULL. */
+struct event *mpi_take_pending(struct mpi_state *state, int tid);
 /* Emits those that have been survived by @time, which with FOREVER is all. */
-void mpi_release_held(struct mpi_state *state, uint64_t time);
+void mpi_release_pending(struct mpi_state *state, uint64_t time);
 
 /* storm.c */
 void mpi_note_sample(const struct hit *hit, const struct event *event, const struct stack *stack);
 /* Emits what has been counted by @time, which with FOREVER is all. */
-void mpi_report_counts(struct subject *subject, struct mpi_state *state, uint64_t time);
+void mpi_report_counts(struct decoder_process *process, struct mpi_state *state, uint64_t time);
 /* The thread's latest error was counted, and has now got a record of its own after all. */
 void mpi_uncount(struct mpi_state *state, uint32_t tid);
 void mpi_forget_storms(struct mpi_state *state);

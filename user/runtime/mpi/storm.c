@@ -57,10 +57,10 @@ static struct storm read_counts(const struct known_storm *known)
 	return counts;
 }
 
-static void emit_count(struct subject *subject, const struct known_storm *known,
+static void emit_count(struct decoder_process *process, const struct known_storm *known,
 		       const struct storm *counts, uint64_t count)
 {
-	struct event *event = subject_event(subject, &known->head, "mpi.error");
+	struct event *event = decoder_process_event(process, &known->head, "mpi.error");
 	struct value *fields = &event->fields;
 
 	event->mono_ns = counts->last_time;
@@ -78,7 +78,7 @@ static void emit_count(struct subject *subject, const struct known_storm *known,
 	emit(event);
 }
 
-void mpi_report_counts(struct subject *subject, struct mpi_state *state, uint64_t time)
+void mpi_report_counts(struct decoder_process *process, struct mpi_state *state, uint64_t time)
 {
 	vec_for_each(known, &state->storms) {
 		struct storm counts = read_counts(known);
@@ -88,7 +88,7 @@ void mpi_report_counts(struct subject *subject, struct mpi_state *state, uint64_
 			settled--;
 		if (settled <= known->reported)
 			continue;
-		emit_count(subject, known, &counts, settled - known->reported);
+		emit_count(process, known, &counts, settled - known->reported);
 		known->reported = settled;
 	}
 }

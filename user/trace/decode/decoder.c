@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/decode/decoder.h"
 
-#include "runtime/runtime.h"
 #include "trace/decode/emit.h"
+#include "trace/decode/frames.h"
+#include "trace/plug/plug.h"
 
 #define FLUSH_INTERVAL (200 * NS_PER_MS)
 
@@ -13,86 +14,90 @@ struct known_plan {
 	UT_hash_handle hh;
 };
 
-static pthread_t thread;
-static struct known_plan *plans;
-
-static void decode(struct subject *subject, const struct record *record)
+static void decode(struct decoder_process *process, const struct record *record)
 {
-	struct hit hit = { .record = record, .subject = subject };
+	struct hit hit = { .record = record, .process = process };
 	struct known_plan *known;
 
-	HASH_FIND_INT(plans, &record->library, known);
+	HASH_FIND_INT(process->decoder->plans, &record->library, known);
 	if (!known) {
 		emit_lost("state", record->kind != RECORD_BLOB);
 		return;
 	}
 	hit.plan = &known->plan;
-	hit.state = subject_state(subject, record->runtime);
-	hit.blobs = subject_blobs(subject, record);
+	hit.state = decoder_process_state(process, record->runtime);
+	hit.blobs = decoder_process_blobs(process, record);
 	runtimes[record->runtime]->decode(&hit);
 	/* Several records of one hit share its stack, and nothing else. */
 	if (hit.blobs && record->kind != RECORD_BLOB)
 		hit.blobs->slots[BLOB_TEXT].size = hit.blobs->slots[BLOB_DATA].size = 0;
 }
 
-void decoder_handle_records(struct parcel *parcel)
+void decoder_handle_records(struct decoder *decoder, struct parcel *parcel)
 {
 	const uint64_t *end = parcel->data + parcel->size / sizeof(*end);
-	struct subject *subject = NULL;
+	struct decoder_process *process = NULL;
 
 	for (const uint64_t *at = parcel->data; at < end; at += 1 + howmany(*at, sizeof(*at))) {
 		const struct record *record = (const void *)(at + 1);
 		const struct blob_record *blob = (const void *)record;
 
 		if (record->kind == RECORD_EXIT) {
-			subjects_exit((const void *)record);
-			subject = NULL;
+			decoder_processes_exit(decoder, (const void *)record);
+			process = NULL;
 			continue;
 		}
-		if (!subject || subject->process->pid != (pid_t)record->pid ||
+		if (!process || process->traced->pid != (pid_t)record->pid ||
 		    record->kind == RECORD_PROCESS)
-			subject = subject_find((pid_t)record->pid, record->time);
+			process = decoder_process_find(decoder, (pid_t)record->pid, record->time);
 		if (record->kind == RECORD_PROCESS)
-			subject_introduce(subject, (const void *)record);
+			decoder_process_introduce(process, (const void *)record);
 		else if (record->kind == RECORD_BLOB && blob->slot != BLOB_STREAM)
-			subject_add_blob(subject, blob);
+			decoder_process_add_blob(process, blob);
 		else
-			decode(subject, record);
+			decode(process, record);
 	}
 }
 
-static void drop_plans_before(uint64_t time)
+void decoder_post(struct decoder *decoder, parcel_fn *handle, const void *data, size_t size)
+{
+	struct parcel *parcel = parcel_new(handle, size);
+
+	memcpy(parcel->data, data, size);
+	decoder_put(decoder, parcel);
+}
+
+static void drop_plans_before(struct decoder *decoder, uint64_t time)
 {
 	struct known_plan *known, *next;
 
-	HASH_ITER(hh, plans, known, next) {
+	HASH_ITER(hh, decoder->plans, known, next) {
 		if (known->obsolete_at > time)
 			continue;
-		HASH_DEL(plans, known);
+		HASH_DEL(decoder->plans, known);
 		free(known);
 	}
 }
 
-static void handle_tick(struct parcel *parcel)
+static void handle_tick(struct decoder *decoder, struct parcel *parcel)
 {
-	static struct tick last;
-	const struct tick *tick = (const void *)parcel->data;
+	const struct tick *tick = (const void *)parcel->data, *last = &decoder->last_tick;
 
-	frames_release_files();
-	subjects_tick(tick->time);
-	drop_plans_before(tick->time);
-	emit_lost("ring", tick->losses[LOSS_RING] - last.losses[LOSS_RING]);
-	emit_lost("state", tick->losses[LOSS_STATE] - last.losses[LOSS_STATE]);
-	emit_lost("mappings", tick->lost_notices - last.lost_notices);
-	last = *tick;
+	frames_release_files(decoder->frames);
+	decoder_processes_tick(decoder, tick->time);
+	drop_plans_before(decoder, tick->time);
+	emit_lost("ring", tick->losses[LOSS_RING] - last->losses[LOSS_RING]);
+	emit_lost("state", tick->losses[LOSS_STATE] - last->losses[LOSS_STATE]);
+	emit_lost("mappings", tick->lost_notices - last->lost_notices);
+	decoder->last_tick = *tick;
 }
 
-void decoder_post_tick(const struct tick *tick)
+void decoder_post_tick(struct decoder *decoder, const struct tick *tick)
 {
-	queue_post(handle_tick, tick, sizeof(*tick));
+	decoder_post(decoder, handle_tick, tick, sizeof(*tick));
 }
 
-static void handle_event(struct parcel *parcel)
+static void handle_event(struct decoder *decoder __maybe_unused, struct parcel *parcel)
 {
 	struct event *event;
 
@@ -101,26 +106,26 @@ static void handle_event(struct parcel *parcel)
 	emit(event);
 }
 
-void decoder_post_event(struct event *event)
+void decoder_post_event(struct decoder *decoder, struct event *event)
 {
-	queue_post(handle_event, &event, sizeof(struct event *));
+	decoder_post(decoder, handle_event, &event, sizeof(struct event *));
 }
 
-static void handle_plan(struct parcel *parcel)
+static void handle_plan(struct decoder *decoder, struct parcel *parcel)
 {
 	const struct known_plan *posted = (const void *)parcel->data;
 	struct known_plan *known;
 
-	HASH_FIND_INT(plans, &posted->library, known);
+	HASH_FIND_INT(decoder->plans, &posted->library, known);
 	if (known) {
 		known->obsolete_at = posted->obsolete_at;
 		return;
 	}
 	known = xcopy(posted, sizeof(*known));
-	HASH_ADD_INT(plans, library, known);
+	HASH_ADD_INT(decoder->plans, library, known);
 }
 
-void decoder_learn_plan(uint32_t library, const struct plan *plan)
+void decoder_learn_plan(struct decoder *decoder, uint32_t library, const struct plan *plan)
 {
 	struct parcel *parcel = parcel_new(handle_plan, sizeof(struct known_plan));
 	struct known_plan *known = (void *)parcel->data;
@@ -129,40 +134,68 @@ void decoder_learn_plan(uint32_t library, const struct plan *plan)
 	known->obsolete_at = plan ? FOREVER : now_ns();
 	if (plan)
 		known->plan = *plan;
-	queue_put(parcel);
+	decoder_put(decoder, parcel);
 }
 
-static void *run(void *argument __maybe_unused)
+static void *run(void *argument)
 {
+	struct decoder *decoder = argument;
 	uint64_t flushed_at = 0;
 
 	for (;;) {
-		struct parcel *parcel = queue_take(false);
+		struct parcel *parcel = queue_take(&decoder->queue, false);
 
 		/* With a long queue, the next tick is far behind. */
 		if (!parcel || now_ns() - flushed_at > FLUSH_INTERVAL) {
 			emit_flush();
 			flushed_at = now_ns();
 		}
-		parcel = parcel ?: queue_take(true);
+		parcel = parcel ?: queue_take(&decoder->queue, true);
 		if (!parcel->handle) {
 			free(parcel);
 			return NULL;
 		}
-		parcel->handle(parcel);
+		parcel->handle(decoder, parcel);
 		free(parcel);
 	}
 }
 
-int decoder_start(void)
+struct decoder *decoder_new(void)
 {
-	return start_thread(&thread, "decoder", run, NULL);
+	struct decoder *decoder = xzalloc(sizeof(*decoder));
+
+	*decoder = (struct decoder){ .queue = QUEUE_INITIALIZER };
+	decoder->frames = frames_new(&decoder->inspector);
+	return decoder;
 }
 
-void decoder_stop(void)
+int decoder_start(struct decoder *decoder)
 {
-	queue_put(parcel_new(NULL, 0));
-	if (thread)
-		pthread_join(thread, NULL);
-	drop_plans_before(FOREVER);
+	return start_thread(&decoder->thread, "decoder", run, decoder);
+}
+
+uint64_t decoder_finish(struct decoder *decoder)
+{
+	uint64_t total;
+
+	decoder_put(decoder, parcel_new(NULL, 0));
+	pthread_join(decoder->thread, NULL);
+	total = decoder_processes_end(decoder);
+	/* The last records and the departures may have had losses to admit. */
+	decoder_put(decoder, parcel_new(NULL, 0));
+	run(decoder);
+	return total;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	for (struct parcel *parcel; (parcel = queue_take(&decoder->queue, false));) {
+		if (parcel->handle == handle_event)
+			event_free(*(struct event **)parcel->data);
+		free(parcel);
+	}
+	drop_plans_before(decoder, FOREVER);
+	frames_free(decoder->frames);
+	inspector_stop(&decoder->inspector);
+	free(decoder);
 }

@@ -3,6 +3,7 @@
 
 #include <sys/utsname.h>
 
+#include "event/loss.h"
 #include "event/meaning.h"
 
 struct total {

@@ -2,99 +2,102 @@
 #include "trace/decode/frames.h"
 
 #include "inspect/stack.h"
-#include "runtime/runtime.h"
+#include "trace/plug/plug.h"
 #include "trace/process/debug_search.h"
-#include "trace/watch/library.h"
 
-/* The mappings of the latest question, each with a reference to its file. */
-static VEC(struct mapping) mappings;
-static struct buf question, answer;
-static struct stack stack;
+struct frames {
+	struct inspector *inspector;
+	/* The mappings of the latest request, each with a reference to its file. */
+	VEC(struct mapping) mappings;
+	struct buf input, answer;
+	struct stack stack;
+};
 
 /* One user's debug files must not name another's frames, so each has modules of their own. */
-static uint64_t module_id(const struct subject *subject, const struct file *file)
+static uint64_t module_id(const struct decoder_process *process, const struct file *file)
 {
 	if (!file->inode || file->is_harmful)
 		return 0;
-	return (uint64_t)file->serial << 32 | subject->view.rights.uid;
+	return (uint64_t)file->serial << 32 | process->fs.rights.uid;
 }
 
-void frames_release_files(void)
+void frames_release_files(struct frames *frames)
 {
 	LOCK_PROCESSES();
 
-	vec_for_each(mapping, &mappings)
+	vec_for_each(mapping, &frames->mappings)
 		file_put(mapping->file);
-	mappings.count = 0;
+	frames->mappings.count = 0;
 }
 
-static void pose_question(const struct hit *hit, struct stack_question head)
+static void write_input(struct frames *frames, const struct hit *hit, struct stack_input head)
 {
 	LOCK_PROCESSES();
 
-	question.size = 0;
-	buf_put(&question, &head, sizeof(head));
-	vec_for_each(mapping, &hit->subject->process->mappings) {
+	frames->input.size = 0;
+	buf_put(&frames->input, &head, sizeof(head));
+	vec_for_each(mapping, &hit->process->traced->mappings) {
 		struct stack_mapping asked = { mapping->start, mapping->end, mapping->offset,
-					       module_id(hit->subject, mapping->file) };
+					       module_id(hit->process, mapping->file) };
 
 		if (!mapping_is_live(mapping, hit->record->time))
 			continue;
-		*vec_add(&mappings) = *mapping;
+		*vec_add(&frames->mappings) = *mapping;
 		file_get(mapping->file);
-		buf_put(&question, &asked, sizeof(asked));
+		buf_put(&frames->input, &asked, sizeof(asked));
 	}
-	((struct stack_question *)question.data)->mapping_count = mappings.count;
+	((struct stack_input *)frames->input.data)->mapping_count = frames->mappings.count;
 }
 
-static struct mapping *mapping_of(uint64_t module)
+static struct mapping *mapping_of(struct frames *frames, uint64_t module)
 {
-	const struct stack_mapping *asked = stack_mappings((void *)question.data);
+	const struct stack_mapping *asked = stack_mappings((void *)frames->input.data);
 
-	for (size_t i = 0; i < mappings.count && module; i++)
+	for (size_t i = 0; i < frames->mappings.count && module; i++)
 		if (asked[i].module == module)
-			return &mappings.items[i];
+			return &frames->mappings.items[i];
 	return NULL;
 }
 
 static int open_for_inspector(struct file_request *request, void *context)
 {
-	const struct subject *subject = context;
-	const struct mapping *mapping = mapping_of(request->module);
+	const struct decoder_process *process = context;
+	struct frames *frames = process->decoder->frames;
+	const struct mapping *mapping = mapping_of(frames, request->module);
 	__auto_close int handle = -1;
 
 	if (!mapping)
 		return -ENOENT;
 	if (request->kind != WANT_MODULE)
-		return debug_search_open(request, &subject->view, mapping->file->path);
-	handle = mapping_find_file(subject->process->pid, &subject->view, mapping);
-	return view_reopen(&subject->view, handle);
+		return debug_search_open(request, &process->fs, mapping->file->path);
+	handle = mapping_find_file(process->traced->pid, &process->fs, mapping);
+	return fs_reopen(&process->fs, handle);
 }
 
-static const char *take_text(const char **at)
+static const char *take_text(struct frames *frames, const char **at)
 {
 	const char *text = *at;
 
-	*at += *at < answer.data + answer.size ? strlen(text) + 1 : 0;
-	*at = MIN(*at, answer.data + answer.size);
+	*at += *at < frames->answer.data + frames->answer.size ? strlen(text) + 1 : 0;
+	*at = MIN(*at, frames->answer.data + frames->answer.size);
 	return *text ? text : NULL;
 }
 
-static void read_answer(void)
+static void read_answer(struct frames *frames)
 {
-	const char *at = buf_string(&answer);
+	const char *at = buf_string(&frames->answer);
 	struct stack_frame named;
 
-	while (answer.data + answer.size - at >= (ssize_t)sizeof(named)) {
+	while (frames->answer.data + frames->answer.size - at >= (ssize_t)sizeof(named)) {
 		const struct mapping *mapping;
 		struct frame *frame;
 
 		memcpy(&named, at, sizeof(named));
 		at += sizeof(named);
-		if (named.mapping >= mappings.count)
+		if (named.mapping >= frames->mappings.count)
 			return;
-		mapping = &mappings.items[named.mapping];
-		frame = vec_add(&stack.frames);
+		mapping = &frames->mappings.items[named.mapping];
+		frame = vec_add(&frames->stack.frames);
 		*frame = (struct frame){
 			.address = named.address,
 			.file_offset = named.address - mapping->start + mapping->offset,
@@ -104,17 +107,18 @@ static void read_answer(void)
 		};
 		/* Where the file could not be read, the offset in it is the nearest thing. */
 		frame->offset = named.has_offset ? named.offset : frame->file_offset;
-		frame->symbol = take_text(&at);
-		frame->file = take_text(&at);
-		frame->build_id = take_text(&at);
-		stack.is_whole = named.is_outermost;
+		frame->symbol = take_text(frames, &at);
+		frame->file = take_text(frames, &at);
+		frame->build_id = take_text(frames, &at);
+		frames->stack.is_whole = named.is_outermost;
 	}
 }
 
 /* Returns whether a file was to blame, and so whether another try may do better. */
-static bool blame(int err)
+static bool blame(struct frames *frames, int err)
 {
-	struct mapping *mapping = inspector_failed(err) ? mapping_of(hit_inspector.blamed) : NULL;
+	struct mapping *mapping =
+		inspector_failed(err) ? mapping_of(frames, frames->inspector->blamed) : NULL;
 
 	if (!mapping)
 		return false;
@@ -127,52 +131,54 @@ static bool blame(int err)
 }
 
 /* Only where the probe was. */
-static void answer_without_inspector(uint64_t address)
+static void answer_without_inspector(struct frames *frames, uint64_t address)
 {
-	struct stack_frame frame = { address, .mapping = stack_find_mapping((void *)question.data,
-									    address) };
+	struct stack_frame frame = { address, .mapping = stack_find_mapping(
+						      (void *)frames->input.data, address) };
 
-	answer.size = 0;
-	buf_put(&answer, &frame, sizeof(frame));
+	frames->answer.size = 0;
+	buf_put(&frames->answer, &frame, sizeof(frame));
 }
 
-static void ask(const struct hit *hit, struct stack_question head, const void *bytes, size_t size)
+static void ask(const struct hit *hit, struct stack_input head, const void *bytes, size_t size)
 {
-	struct inquiry inquiry = { inspect_stack, .open = open_for_inspector,
-				   .context = hit->subject };
+	struct frames *frames = hit->process->decoder->frames;
+	struct inspect_request request = { inspect_stack, .open = open_for_inspector,
+					   .context = hit->process };
 	int err;
 
 	do {
-		frames_release_files();
-		pose_question(hit, head);
-		buf_put(&question, bytes, size);
-		inquiry.data = question.data;
-		inquiry.size = question.size;
-		err = inspector_ask(&hit_inspector, &inquiry, &answer);
-	} while (blame(err));
-	stack.frames.count = 0;
-	stack.is_whole = false;
-	stack.caller = NULL;
+		frames_release_files(frames);
+		write_input(frames, hit, head);
+		buf_put(&frames->input, bytes, size);
+		request.data = frames->input.data;
+		request.size = frames->input.size;
+		err = inspector_ask(frames->inspector, &request, &frames->answer);
+	} while (blame(frames, err));
+	frames->stack.frames.count = 0;
+	frames->stack.is_whole = false;
+	frames->stack.caller = NULL;
 	if (err)
-		answer_without_inspector(head.registers.ip);
-	read_answer();
+		answer_without_inspector(frames, head.registers.ip);
+	read_answer(frames);
 }
 
 /* A library that is linked into the executable cannot be told from the program by its module. */
 static const struct frame *find_caller(const struct hit *hit)
 {
+	struct frames *frames = hit->process->decoder->frames;
 	const struct runtime *runtime = runtimes[hit->record->runtime];
-	const struct frame *frames = stack.frames.items;
+	const struct frame *all = frames->stack.frames.items;
 	size_t first = 0;
 
-	for (size_t i = 0; i < stack.frames.count; i++) {
-		const struct frame *frame = &frames[i];
-		bool is_inside = frame->address == frames->address ||
-				 (!hit->plan->is_program && frame->module == frames->module) ||
+	for (size_t i = 0; i < frames->stack.frames.count; i++) {
+		const struct frame *frame = &all[i];
+		bool is_inside = frame->address == all->address ||
+				 (!hit->plan->is_program && frame->module == all->module) ||
 				 (runtime->owns_frame && runtime->owns_frame(frame, hit->plan));
 
 		if (!is_inside && !frame->inlined)
-			return &frames[first];
+			return &all[first];
 		/* What is inlined into one of the runtime's functions is the runtime's too. */
 		if (is_inside)
 			first = i + 1;
@@ -182,18 +188,19 @@ static const struct frame *find_caller(const struct hit *hit)
 
 const struct stack *frames_unwind(const struct hit *hit)
 {
-	struct stack_question head;
+	struct frames *frames = hit->process->decoder->frames;
+	struct stack_input head;
 	size_t size;
 	const void *bytes = hit_blob(hit, BLOB_REGISTERS, &size);
 
 	if (size != sizeof(head.registers))
 		return NULL;
-	head = (struct stack_question){ .depth = STACK_DEPTH_MAX };
+	head = (struct stack_input){ .depth = STACK_DEPTH_MAX };
 	memcpy(&head.registers, bytes, size);
 	bytes = hit_blob(hit, BLOB_STACK, &size);
 	ask(hit, head, bytes, size);
-	stack.caller = find_caller(hit);
-	return stack.frames.count ? &stack : NULL;
+	frames->stack.caller = find_caller(hit);
+	return frames->stack.frames.count ? &frames->stack : NULL;
 }
 
 static void add_frame(struct value *parent, const char *key, const struct frame *frame)
@@ -241,19 +248,26 @@ void frames_add_stack(struct event *event, const struct stack *unwound)
 void frames_add_function(const struct hit *hit, struct value *parent, const char *key,
 			 uint64_t address)
 {
-	ask(hit, (struct stack_question){ .registers.ip = address, .depth = 1 }, NULL, 0);
-	if (stack.frames.count)
-		add_frame(parent, key, &stack.frames.items[stack.frames.count - 1]);
+	struct frames *frames = hit->process->decoder->frames;
+
+	ask(hit, (struct stack_input){ .registers.ip = address, .depth = 1 }, NULL, 0);
+	if (frames->stack.frames.count)
+		add_frame(parent, key, &frames->stack.frames.items[frames->stack.frames.count - 1]);
 	else
 		value_add_address(value_add_object(parent, key), "address", address);
 }
 
-void frames_close(void)
+struct frames *frames_new(struct inspector *inspector)
 {
-	frames_release_files();
-	free(mappings.items);
-	free(stack.frames.items);
-	buf_free(&question);
-	buf_free(&answer);
-	inspector_stop(&hit_inspector);
+	return xcopy(&(struct frames){ .inspector = inspector }, sizeof(struct frames));
+}
+
+void frames_free(struct frames *frames)
+{
+	frames_release_files(frames);
+	free(frames->mappings.items);
+	free(frames->stack.frames.items);
+	buf_free(&frames->input);
+	buf_free(&frames->answer);
+	free(frames);
 }

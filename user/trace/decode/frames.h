@@ -28,6 +28,8 @@ char *frames_name_place(const struct frame *frame);
 /* Adds a frame for the function at @address. */
 void frames_add_function(const struct hit *hit, struct value *parent, const char *key,
 			 uint64_t address);
+/* For the decoder itself. */
+struct frames *frames_new(struct inspector *inspector);
 /* Lets go of the files of the latest stack. */
-void frames_release_files(void);
-void frames_close(void);
+void frames_release_files(struct frames *frames);
+void frames_free(struct frames *frames);

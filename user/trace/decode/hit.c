@@ -3,8 +3,6 @@
 
 #include "trace/watch/watcher.h"
 
-struct inspector hit_inspector;
-
 const void *hit_blob(const struct hit *hit, enum blob_slot slot, size_t *size)
 {
 	*size = hit->blobs ? hit->blobs->slots[slot].size : 0;
@@ -20,20 +18,20 @@ const char *hit_text(const struct hit *hit)
 
 void hit_probe(const struct hit *hit, uint64_t address, const char *name, struct site site)
 {
-	struct pointed_probe probe = { .site = site };
+	struct callback_site probe = { .site = site };
 	LOCK_PROCESSES();
 
 	copy_string(probe.name, name);
 	probe.site.runtime = hit->record->runtime;
-	watcher_probe(hit->subject->process, address, hit->record->time, hit->record->library,
-		      &probe);
+	watcher_probe(hit->process->decoder->watcher, hit->process->traced, address,
+		      hit->record->time, hit->record->library, &probe);
 }
 
 uint64_t hit_file_offset(const struct hit *hit, uint64_t address)
 {
 	LOCK_PROCESSES();
 	const struct mapping *mapping =
-		process_mapping_at(hit->subject->process, address, hit->record->time);
+		process_mapping_at(hit->process->traced, address, hit->record->time);
 
 	return mapping ? address - mapping->start + mapping->offset : 0;
 }

@@ -3,12 +3,13 @@
 #pragma once
 
 #include "inspect/inspector.h"
-#include "trace/decode/subject.h"
+#include "trace/decode/decoder.h"
+#include "trace/decode/decoder_process.h"
 #include "trace/watch/planning.h"
 
 struct hit {
 	const struct record *record;
-	struct subject *subject;
+	struct decoder_process *process;
 	void *state; /* the runtime's own, of this process */
 	const struct plan *plan; /* of the library that was hit */
 	struct blobs *blobs; /* or NULL */
@@ -16,7 +17,7 @@ struct hit {
 
 static inline struct event *hit_event(const struct hit *hit, const char *type)
 {
-	return subject_event(hit->subject, hit->record, type);
+	return decoder_process_event(hit->process, hit->record, type);
 }
 
 /* Both return NULL if the probe sent none. Parts that it left out read as zeros. */
@@ -28,5 +29,7 @@ void hit_probe(const struct hit *hit, uint64_t address, const char *name, struct
 /* Where in its file the process has @address, or 0. */
 uint64_t hit_file_offset(const struct hit *hit, uint64_t address);
 
-/* The decoder's own. */
-extern struct inspector hit_inspector;
+static inline struct inspector *hit_inspector(const struct hit *hit)
+{
+	return &hit->process->decoder->inspector;
+}

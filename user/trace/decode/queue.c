@@ -4,13 +4,7 @@
 #include <pthread.h>
 #include <utlist.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
-static struct parcel *parcels;
-static _Atomic size_t bytes;
-static _Atomic uint64_t taken_at;
-
-struct parcel *parcel_new(void (*handle)(struct parcel *parcel), size_t size)
+struct parcel *parcel_new(parcel_fn *handle, size_t size)
 {
 	struct parcel *parcel = xresize(NULL, 1, sizeof(*parcel) + size);
 
@@ -18,46 +12,28 @@ struct parcel *parcel_new(void (*handle)(struct parcel *parcel), size_t size)
 	return parcel;
 }
 
-void queue_put(struct parcel *parcel)
+void queue_put(struct queue *queue, struct parcel *parcel)
 {
-	bytes += sizeof(*parcel) + parcel->size;
-	pthread_mutex_lock(&lock);
-	DL_APPEND(parcels, parcel);
-	pthread_mutex_unlock(&lock);
-	pthread_cond_signal(&filled);
+	queue->bytes += sizeof(*parcel) + parcel->size;
+	pthread_mutex_lock(&queue->lock);
+	DL_APPEND(queue->parcels, parcel);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->filled);
 }
 
-void queue_post(void (*handle)(struct parcel *parcel), const void *data, size_t size)
-{
-	struct parcel *parcel = parcel_new(handle, size);
-
-	memcpy(parcel->data, data, size);
-	queue_put(parcel);
-}
-
-struct parcel *queue_take(bool wait)
+struct parcel *queue_take(struct queue *queue, bool wait)
 {
 	struct parcel *parcel;
 
-	pthread_mutex_lock(&lock);
-	while (!parcels && wait)
-		pthread_cond_wait(&filled, &lock);
-	parcel = parcels;
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->parcels && wait)
+		pthread_cond_wait(&queue->filled, &queue->lock);
+	parcel = queue->parcels;
 	if (parcel) {
-		DL_DELETE(parcels, parcel);
-		bytes -= sizeof(*parcel) + parcel->size;
+		DL_DELETE(queue->parcels, parcel);
+		queue->bytes -= sizeof(*parcel) + parcel->size;
 	}
-	pthread_mutex_unlock(&lock);
-	taken_at = now_ns();
+	pthread_mutex_unlock(&queue->lock);
+	queue->taken_at = now_ns();
 	return parcel;
-}
-
-size_t queue_size(void)
-{
-	return bytes;
-}
-
-uint64_t queue_taken_at(void)
-{
-	return taken_at;
 }

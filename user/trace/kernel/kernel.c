@@ -8,9 +8,10 @@
 #include "accelsnoop.skel.h"
 #include "base/background.h"
 #include "trace/kernel/features.h"
-#include "trace/kernel/uprobe.h"
+#include "trace/kernel/procfs.h"
 #include "trace/kernel/types.h"
-#include "trace/process/procfs.h"
+#include "trace/kernel/uprobe.h"
+#include "trace/plug/plug.h"
 
 static struct accelsnoop_bpf *skeleton;
 
@@ -32,7 +33,7 @@ static void fit_to_kernel(const struct settings *settings)
 	fitted->return_probes = kernel_has(FEATURE_SAFE_RETURNS);
 	fitted->cookies = kernel_has(FEATURE_COOKIES);
 	bpf_object__for_each_program(program, skeleton->obj) {
-		if (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+		if (strcmp(bpf_program__section_name(program), "uprobe") != 0)
 			continue;
 		if (fitted->sleepable)
 			bpf_program__set_flags(program, BPF_F_SLEEPABLE);
@@ -48,7 +49,21 @@ static void fit_to_kernel(const struct settings *settings)
 		bpf_map__set_max_entries(skeleton->maps.site_names, 1);
 }
 
-static int load(const struct settings *settings)
+static void leave_out(const struct runtime *runtime)
+{
+	__auto_free char *prefix = xformat("%s_", runtime->name);
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (starts_with(bpf_program__name(program), prefix))
+			bpf_program__set_autoload(program, false);
+	bpf_object__for_each_map(map, skeleton->obj)
+		if (starts_with(bpf_map__name(map), prefix))
+			bpf_map__set_autocreate(map, false);
+}
+
+static int load(const struct settings *settings, uint32_t traced)
 {
 	__auto_close int types = memfd_create("btf", MFD_CLOEXEC);
 	__auto_free char *path = procfs_link_to(types);
@@ -59,17 +74,20 @@ static int load(const struct settings *settings)
 	if (!skeleton)
 		return -errno;
 	fit_to_kernel(settings);
+	for (int i = 0; runtimes[i]; i++)
+		if (!(traced & 1 << i))
+			leave_out(runtimes[i]);
 	err = types_write_excerpt(bpf_object__btf(skeleton->obj), types);
 	err = err ?: accelsnoop_bpf__load(skeleton);
 	return err ?: accelsnoop_bpf__attach(skeleton);
 }
 
-int kernel_load(const struct settings *settings)
+int kernel_load(const struct settings *settings, uint32_t traced)
 {
 	int err;
 
 	libbpf_set_print(print_libbpf);
-	err = load(settings);
+	err = load(settings, traced);
 	if (err == -ENOMEM)
 		log_error("cannot load BPF programs: out of memory (lower --buffer-size)");
 	else if (err)
@@ -91,13 +109,13 @@ static void remove_link(void *link)
 
 void kernel_stop(void)
 {
-	struct bpf_link **links[] = { &skeleton->links.on_fork, &skeleton->links.on_exec,
-				      &skeleton->links.on_exit };
-
 	skeleton->bss->stopped = true;
-	for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
-		background_run(remove_link, *links[i]);
-		*links[i] = NULL;
+	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
+		struct bpf_link **link = skeleton->skeleton->progs[i].link;
+
+		if (*link)
+			background_run(remove_link, *link);
+		*link = NULL;
 	}
 }
 

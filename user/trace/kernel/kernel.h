@@ -5,8 +5,11 @@
 #include "base/base.h"
 #include "records.h"
 
-/* Loads the programs, and starts following forks and exits. Logs the cause of a failure. */
-int kernel_load(const struct settings *settings);
+/*
+ * Loads the programs, with those of the runtimes that have a bit in @traced, and attaches those
+ * that are on tracepoints. Logs the cause of a failure.
+ */
+int kernel_load(const struct settings *settings, uint32_t traced);
 /* While this is set, every record wakes the collector. */
 void kernel_set_dozing(bool dozing);
 /* Probes report nothing from here on, although they may still be in place. */

@@ -4,10 +4,11 @@
 #include <bpf/bpf.h>
 
 #include "base/background.h"
-#include "runtime/runtime.h"
 #include "trace/kernel/features.h"
 #include "trace/kernel/kernel.h"
+#include "trace/kernel/procfs.h"
 #include "trace/kernel/uprobe.h"
+#include "trace/plug/plug.h"
 
 struct links {
 	/* Its number makes the path unique, by which probes are known without cookies. */

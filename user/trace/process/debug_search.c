@@ -55,9 +55,9 @@ static void list_by_link(places *list, const char *link, const char *module_path
 	add(list, true, xformat(SYSTEM_FOLDER "%s%s", folder, name));
 }
 
-static int open_if_elf(const struct view *view, const char *path)
+static int open_if_elf(const struct fs_context *fs, const char *path)
 {
-	int fd = view_open(view, path);
+	int fd = fs_open(fs, path);
 	char magic[SELFMAG];
 
 	if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG)))
@@ -66,7 +66,7 @@ static int open_if_elf(const struct view *view, const char *path)
 	return -ENOEXEC;
 }
 
-int debug_search_open(struct file_request *request, const struct view *view,
+int debug_search_open(struct file_request *request, const struct fs_context *fs,
 		      const char *module_path)
 {
 	places list = {};
@@ -79,7 +79,7 @@ int debug_search_open(struct file_request *request, const struct view *view,
 	for (; request->place < list.count; request->place++) {
 		const struct place *place = &list.items[request->place];
 
-		fd = open_if_elf(place->is_targets ? view : NULL, place->path);
+		fd = open_if_elf(place->is_targets ? fs : NULL, place->path);
 		request->is_from_symbol_path = !place->is_targets;
 		if (fd >= 0)
 			break;

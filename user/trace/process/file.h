@@ -4,7 +4,7 @@
 
 #include <uthash.h>
 
-#include "trace/process/procfs.h"
+#include "trace/kernel/procfs.h"
 
 struct library;
 

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "trace/process/procfs.h"
+#include "trace/kernel/procfs.h"
 
 #define CONTAINER_ID_DIGITS 64
 

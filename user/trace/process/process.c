@@ -7,7 +7,7 @@
 
 pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static struct process *processes;
+static struct traced_process *processes;
 static uint64_t forgotten_before;
 
 static int held_handle(const struct file *file)
@@ -17,7 +17,7 @@ static int held_handle(const struct file *file)
 	return fcntl(file->handle, F_DUPFD_CLOEXEC, 0);
 }
 
-int mapping_find_file(pid_t pid, const struct view *view, const struct mapping *mapping)
+int mapping_find_file(pid_t pid, const struct fs_context *fs, const struct mapping *mapping)
 {
 	__auto_free char *link = procfs_mapping_link(pid, mapping->start, mapping->end);
 	const struct file *file = mapping->file;
@@ -25,11 +25,11 @@ int mapping_find_file(pid_t pid, const struct view *view, const struct mapping *
 
 	/* The link reaches even a deleted file, but only while it is mapped just so. */
 	if (handle < 0)
-		handle = view_find(NULL, link, file->device, file->inode);
+		handle = fs_find(NULL, link, file->device, file->inode);
 	if (handle < 0)
-		handle = view_find(view, file->path, file->device, file->inode);
+		handle = fs_find(fs, file->path, file->device, file->inode);
 	/* It may have been mapped before the process changed its root. */
-	return handle < 0 ? view_find(NULL, file->path, file->device, file->inode) : handle;
+	return handle < 0 ? fs_find(NULL, file->path, file->device, file->inode) : handle;
 }
 
 static void release_mapping(const struct mapping *mapping)
@@ -43,7 +43,7 @@ static void release_mapping(const struct mapping *mapping)
 	file_put(file);
 }
 
-static void drop_forgotten_mappings(struct process *process)
+static void drop_forgotten_mappings(struct traced_process *process)
 {
 	size_t kept = 0;
 
@@ -61,9 +61,9 @@ void process_forget_before(uint64_t time)
 	forgotten_before = time;
 }
 
-struct process *process_find(pid_t pid, uint64_t time)
+struct traced_process *process_find(pid_t pid, uint64_t time)
 {
-	struct process *process;
+	struct traced_process *process;
 
 	HASH_FIND_INT(processes, &pid, process);
 	while (process && process->born > time)
@@ -71,11 +71,11 @@ struct process *process_find(pid_t pid, uint64_t time)
 	return process;
 }
 
-struct process *process_add(pid_t pid, uint64_t born, const struct process *parent)
+struct traced_process *process_add(pid_t pid, uint64_t born, const struct traced_process *parent)
 {
-	struct process *process = xzalloc(sizeof(*process));
+	struct traced_process *process = xzalloc(sizeof(*process));
 
-	*process = (struct process){
+	*process = (struct traced_process){
 		.pid = pid, .born = born, .references = 1, .listed = true, .ended_at = FOREVER
 	};
 	HASH_REPLACE_INT(processes, pid, process, process->predecessor);
@@ -98,14 +98,14 @@ struct process *process_add(pid_t pid, uint64_t born, const struct process *pare
 	return process;
 }
 
-void process_exec(struct process *process, uint64_t time)
+void process_exec(struct traced_process *process, uint64_t time)
 {
 	process->exec_time = time;
 	vec_for_each(mapping, &process->mappings)
 		mapping->until = MIN(mapping->until, time);
 }
 
-struct mapping *process_map(struct process *process, const struct mapping_notice *notice,
+struct mapping *process_map(struct traced_process *process, const struct mapping_notice *notice,
 			    uint64_t time)
 {
 	struct mapping new = { notice->start,
@@ -137,7 +137,8 @@ struct mapping *process_map(struct process *process, const struct mapping_notice
 	return memcpy(vec_add(&process->mappings), &new, sizeof(new));
 }
 
-struct mapping *process_mapping_at(const struct process *process, uint64_t address, uint64_t time)
+struct mapping *process_mapping_at(const struct traced_process *process, uint64_t address,
+				   uint64_t time)
 {
 	vec_for_each(mapping, &process->mappings)
 		if (mapping_is_live(mapping, time) && mapping->start <= address &&
@@ -146,20 +147,20 @@ struct mapping *process_mapping_at(const struct process *process, uint64_t addre
 	return NULL;
 }
 
-void process_put(struct process *process)
+void process_put(struct traced_process *process)
 {
 	if (--process->references)
 		return;
 	vec_for_each(mapping, &process->mappings)
 		release_mapping(mapping);
 	free(process->mappings.items);
-	view_free(process->view);
+	fs_context_free(process->fs);
 	free(process);
 }
 
-void process_unlist(struct process *process)
+void process_unlist(struct traced_process *process)
 {
-	struct process *newer;
+	struct traced_process *newer;
 
 	if (!process->listed)
 		return;
@@ -176,12 +177,13 @@ void process_unlist(struct process *process)
 	process_put(process);
 }
 
-void process_each(void (*visit)(struct process *process, void *context), void *context)
+void process_each(void (*visit)(struct traced_process *process, void *context), void *context)
 {
-	VEC(struct process *) all = {};
+	VEC(struct traced_process *) all = {};
 
-	for (struct process *newest = processes; newest; newest = newest->hh.next)
-		for (struct process *process = newest; process; process = process->predecessor)
+	for (struct traced_process *newest = processes; newest; newest = newest->hh.next)
+		for (struct traced_process *process = newest; process;
+		     process = process->predecessor)
 			*vec_add(&all) = process;
 	vec_for_each(process, &all) {
 		drop_forgotten_mappings(*process);

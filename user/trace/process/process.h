@@ -6,11 +6,11 @@
 #pragma once
 
 #include "trace/process/file.h"
-#include "trace/process/view.h"
+#include "trace/process/fs_context.h"
 
 #define FOREVER UINT64_MAX
 
-struct subject;
+struct decoder_process;
 
 struct mapping {
 	uint64_t start, end, offset;
@@ -19,47 +19,48 @@ struct mapping {
 	bool examined, holds_file;
 };
 
-struct process {
+struct traced_process {
 	pid_t pid, parent;
 	uint64_t born, seeded_at, exec_time;
 	VEC(struct mapping) mappings;
 	unsigned int references;
 	bool listed; /* until the decoder has seen it end */
 	uint64_t ended_at; /* when it was found gone, should we never hear of its exit */
-	struct process *predecessor; /* an earlier one with this pid */
+	struct traced_process *predecessor; /* an earlier one with this pid */
 	UT_hash_handle hh;
 
 	/* Set by the watcher, once the process has mapped a runtime or hit a probe. */
-	struct view *view;
+	struct fs_context *fs;
 	uint64_t mapped_runtime_at;
-	bool wants_view, is_queued;
+	bool wants_fs, is_queued;
 	uint64_t queued_at; /* 0 when the watcher has nothing left to do here */
 
-	struct subject *subject; /* the decoder's own */
+	struct decoder_process *decoded; /* the decoder's own */
 };
 
 /* Guards all of the above. Nobody waits for a file or for the inspector while holding it. */
 extern pthread_mutex_t process_lock;
 
 /* An O_PATH descriptor of a mapping's file, or a negative errno. Call it without the lock. */
-int mapping_find_file(pid_t pid, const struct view *view, const struct mapping *mapping);
+int mapping_find_file(pid_t pid, const struct fs_context *fs, const struct mapping *mapping);
 
 /* All that follow need the lock held. */
 
 /* The process that had this pid at @time, or NULL. */
-struct process *process_find(pid_t pid, uint64_t time);
+struct traced_process *process_find(pid_t pid, uint64_t time);
 /* Starts as a copy of @parent, which may be NULL. */
-struct process *process_add(pid_t pid, uint64_t born, const struct process *parent);
-void process_exec(struct process *process, uint64_t time);
+struct traced_process *process_add(pid_t pid, uint64_t born, const struct traced_process *parent);
+void process_exec(struct traced_process *process, uint64_t time);
 /* Returns the new mapping, or NULL if it adds nothing. */
-struct mapping *process_map(struct process *process, const struct mapping_notice *notice,
+struct mapping *process_map(struct traced_process *process, const struct mapping_notice *notice,
 			    uint64_t time);
 /* The mapping that held @address at @time, or NULL. */
-struct mapping *process_mapping_at(const struct process *process, uint64_t address, uint64_t time);
-void process_unlist(struct process *process);
-void process_put(struct process *process);
+struct mapping *process_mapping_at(const struct traced_process *process, uint64_t address,
+				   uint64_t time);
+void process_unlist(struct traced_process *process);
+void process_put(struct traced_process *process);
 /* Visits each listed process. @visit may unlist it. */
-void process_each(void (*visit)(struct process *process, void *context), void *context);
+void process_each(void (*visit)(struct traced_process *process, void *context), void *context);
 /* Mappings that ended before @time are no longer asked for. */
 void process_forget_before(uint64_t time);
 
@@ -68,7 +69,7 @@ static inline bool mapping_is_live(const struct mapping *mapping, uint64_t time)
 	return mapping->since <= time && time < mapping->until;
 }
 
-static inline struct process *process_get(struct process *process)
+static inline struct traced_process *process_get(struct traced_process *process)
 {
 	process->references++;
 	return process;

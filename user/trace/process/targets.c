@@ -7,10 +7,11 @@
 #include <sys/vfs.h>
 
 #include "trace/kernel/kernel.h"
-#include "trace/watch/watcher.h"
 
 static enum trace_mode trace_mode;
 static int target_map;
+static mapping_fn *on_mapping;
+static void *on_mapping_context;
 static struct {
 	char *hierarchy; /* where cgroup v2 is mounted */
 	uint64_t id;
@@ -76,12 +77,18 @@ bool targets_are_all(void)
 	return trace_mode == MODE_ALL;
 }
 
-void targets_map(struct process *process, const struct mapping_notice *notice, uint64_t time)
+void targets_map(struct traced_process *process, const struct mapping_notice *notice, uint64_t time)
 {
 	struct mapping *mapping = process_map(process, notice, time);
 
-	if (mapping)
-		watcher_notice(process, mapping);
+	if (mapping && on_mapping)
+		on_mapping(process, mapping, on_mapping_context);
+}
+
+void targets_on_mapping(mapping_fn *function, void *context)
+{
+	on_mapping = function;
+	on_mapping_context = context;
 }
 
 static void seed_mapping(const struct mapping_notice *notice, void *process)
@@ -92,16 +99,16 @@ static void seed_mapping(const struct mapping_notice *notice, void *process)
 		targets_map(process, notice, 0);
 }
 
-static struct process *list_process(pid_t pid)
+static struct traced_process *list_process(pid_t pid)
 {
 	LOCK_PROCESSES();
-	struct process *process = process_find(pid, FOREVER) ?: process_add(pid, 0, NULL);
+	struct traced_process *process = process_find(pid, FOREVER) ?: process_add(pid, 0, NULL);
 
 	process->seeded_at = now_ns();
 	return process_get(process);
 }
 
-static void release_process(struct process *process)
+static void release_process(struct traced_process *process)
 {
 	LOCK_PROCESSES();
 
@@ -110,7 +117,7 @@ static void release_process(struct process *process)
 
 void targets_seed(pid_t pid)
 {
-	struct process *process = list_process(pid);
+	struct traced_process *process = list_process(pid);
 
 	procfs_each_mapping(pid, seed_mapping, process);
 	release_process(process);

@@ -23,5 +23,9 @@ bool targets_include(pid_t pid);
 
 /* Lists a process and its mappings from /proc. Call it without the lock. */
 void targets_seed(pid_t pid);
-/* Adds a mapping, and has the watcher look at it if need be. Call it with the lock. */
-void targets_map(struct process *process, const struct mapping_notice *notice, uint64_t time);
+/* Has @function called for each new mapping, with the lock held. */
+typedef void mapping_fn(struct traced_process *process, struct mapping *mapping, void *context);
+void targets_on_mapping(mapping_fn *function, void *context);
+/* Adds a mapping. Call it with the lock. */
+void targets_map(struct traced_process *process, const struct mapping_notice *notice,
+		 uint64_t time);

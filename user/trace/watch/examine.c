@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/watch/examine.h"
 
-#include "runtime/runtime.h"
+#include "trace/plug/plug.h"
 #include "trace/process/targets.h"
 #include "trace/watch/library.h"
 
@@ -11,8 +11,9 @@
 
 struct examination {
 	struct planning *planning;
-	struct process *process;
-	struct view *view; /* made when first needed; the process's own once it is adopted */
+	struct libraries *libraries;
+	struct traced_process *process;
+	struct fs_context *fs; /* made when first needed; the process's own once it is adopted */
 };
 
 bool examine_is_due(const struct mapping *mapping)
@@ -24,29 +25,29 @@ bool examine_is_due(const struct mapping *mapping)
 }
 
 /* A process that is gone already was most likely in the same container as the one that ran it. */
-static pid_t living_ancestor(const struct process *process)
+static pid_t living_ancestor(const struct traced_process *process)
 {
 	pid_t pid = process->parent;
 
 	for (int i = 0; i < ANCESTORS_MAX && pid && !procfs_is_running(pid); i++) {
 		LOCK_PROCESSES();
-		const struct process *ancestor = process_find(pid, FOREVER);
+		const struct traced_process *ancestor = process_find(pid, FOREVER);
 
 		pid = ancestor ? ancestor->parent : 0;
 	}
 	return pid;
 }
 
-static struct view *view_of(struct examination *examination)
+static struct fs_context *fs_of(struct examination *examination)
 {
-	if (!examination->view)
-		examination->view = view_create(examination->process->pid,
-						living_ancestor(examination->process));
-	return examination->view;
+	if (!examination->fs)
+		examination->fs = fs_context_create(examination->process->pid,
+						    living_ancestor(examination->process));
+	return examination->fs;
 }
 
 /* Copies the next mapping that @wanted accepts and marks, with a reference to its file. */
-static bool take_mapping(struct process *process, bool (*wanted)(struct mapping *mapping),
+static bool take_mapping(struct traced_process *process, bool (*wanted)(struct mapping *mapping),
 			 struct mapping *copy)
 {
 	LOCK_PROCESSES();
@@ -81,7 +82,7 @@ static bool claim_unheld(struct mapping *mapping)
 static void hold_file(struct examination *examination, const struct mapping *mapping)
 {
 	__auto_close int handle =
-		mapping_find_file(examination->process->pid, examination->view, mapping);
+		mapping_find_file(examination->process->pid, examination->fs, mapping);
 	struct stamp stamp = stamp_of(handle);
 	struct file *file = mapping->file;
 	LOCK_PROCESSES();
@@ -93,11 +94,11 @@ static void hold_file(struct examination *examination, const struct mapping *map
 	file_put(file);
 }
 
-static void set_view(struct process *process, struct view *view)
+static void set_fs(struct traced_process *process, struct fs_context *fs)
 {
 	LOCK_PROCESSES();
 
-	process->view = view;
+	process->fs = fs;
 }
 
 /* Its stacks may have to be symbolised after it, or its container, is gone. */
@@ -105,26 +106,26 @@ static void adopt(struct examination *examination)
 {
 	struct mapping mapping;
 
-	set_view(examination->process, view_of(examination));
+	set_fs(examination->process, fs_of(examination));
 	while (take_mapping(examination->process, claim_unheld, &mapping))
 		hold_file(examination, &mapping);
 }
 
 /* The user's rights reach a home folder that NFS keeps from root, and ours reach all the rest. */
-static int open_for_probing(const struct view *view, int handle)
+static int open_for_probing(const struct fs_context *fs, int handle)
 {
-	int fd = view_reopen(NULL, handle);
+	int fd = fs_reopen(NULL, handle);
 
-	return fd < 0 ? view_reopen(view, handle) : fd;
+	return fd < 0 ? fs_reopen(fs, handle) : fd;
 }
 
 static struct library *recognise(struct examination *examination, struct file *file, int handle)
 {
 	struct planning *planning = examination->planning;
-	struct view *view = view_of(examination);
-	__auto_close int fd = open_for_probing(view, handle);
+	struct fs_context *fs = fs_of(examination);
+	__auto_close int fd = open_for_probing(fs, handle);
 	plan_list plans = {};
-	int err = fd < 0 ? fd : planning_for_file(planning, fd, file->path, view, &plans);
+	int err = fd < 0 ? fd : planning_for_file(planning, fd, file->path, fs, &plans);
 
 	if (inspector_failed(err) || (err == -ENOTSUP && !strstr(basename(file->path), ".so")))
 		log_warning("not tracing %s in process %d: %s", file->path,
@@ -133,7 +134,8 @@ static struct library *recognise(struct examination *examination, struct file *f
 		return NULL;
 	/* First, since the process may hit a probe and end as soon as there is one. */
 	adopt(examination);
-	return library_attach(fd, file->path, &plans, planning->options.is_late);
+	return library_attach(examination->libraries, fd, file->path, &plans,
+			      planning->options.is_late);
 }
 
 static bool is_unchanged(struct file *file, struct stamp stamp)
@@ -148,13 +150,14 @@ static struct library *judge(struct examination *examination, const struct mappi
 {
 	struct file *file = mapping->file;
 	__auto_close int handle =
-		mapping_find_file(examination->process->pid, view_of(examination), mapping);
+		mapping_find_file(examination->process->pid, fs_of(examination), mapping);
 	struct library *library = NULL;
 
 	if (handle < 0)
 		return NULL;
 	if (!is_unchanged(file, stamp_of(handle)))
-		library = library_find(stamp_of(handle)) ?: recognise(examination, file, handle);
+		library = library_find(examination->libraries, stamp_of(handle)) ?:
+				  recognise(examination, file, handle);
 	LOCK_PROCESSES();
 
 	file->examined_at = now_ns();
@@ -162,20 +165,21 @@ static struct library *judge(struct examination *examination, const struct mappi
 }
 
 /* Lets each runtime find out what the process did with it before there were probes. */
-static void survey(struct examination *examination, const struct library *library,
-		   const struct mapping *mapping)
+static void scan_existing(struct examination *examination, const struct library *library,
+			  const struct mapping *mapping)
 {
 	for (size_t i = 0; i < library->plans.count; i++) {
 		const struct plan *plan = &library->plans.items[i];
 		const struct planned_probe *probe = plan->probes;
-		struct survey survey = { examination->process, plan,
-					 &examination->planning->inspector,
-					 mapping->start - mapping->offset + probe->offset -
-						 probe->site.address };
+		struct existing_process existing = { examination->process, plan,
+						     &examination->planning->inspector,
+						     examination->libraries->listener.decoder,
+						     mapping->start - mapping->offset +
+							     probe->offset - probe->site.address };
 
-		if (runtimes[plan->runtime]->survey && plan->probe_count &&
+		if (runtimes[plan->runtime]->scan_existing && plan->probe_count &&
 		    probe->offset - mapping->offset < mapping->end - mapping->start)
-			runtimes[plan->runtime]->survey(&survey);
+			runtimes[plan->runtime]->scan_existing(&existing);
 	}
 }
 
@@ -187,7 +191,7 @@ static void examine_mapping(struct examination *examination, const struct mappin
 	if (library) {
 		adopt(examination);
 		if (mapping->since < library->live_at && mapping->until == FOREVER)
-			survey(examination, library, mapping);
+			scan_existing(examination, library, mapping);
 	}
 	LOCK_PROCESSES();
 
@@ -196,24 +200,25 @@ static void examine_mapping(struct examination *examination, const struct mappin
 	file_put(mapping->file);
 }
 
-static bool wants_view(struct process *process)
+static bool wants_fs(struct traced_process *process)
 {
 	LOCK_PROCESSES();
 
-	return process->wants_view;
+	return process->wants_fs;
 }
 
-void examine_process(struct planning *planning, struct process *process)
+void examine_process(struct planning *planning, struct libraries *libraries,
+		     struct traced_process *process)
 {
-	struct examination examination = { planning, process, process->view };
+	struct examination examination = { planning, libraries, process, process->fs };
 	struct mapping mapping;
 
-	if (process->view || wants_view(process))
+	if (process->fs || wants_fs(process))
 		adopt(&examination);
 	else if (!targets_include(process->pid))
 		return;
 	while (take_mapping(process, claim_unexamined, &mapping))
 		examine_mapping(&examination, &mapping);
-	if (!process->view)
-		view_free(examination.view);
+	if (!process->fs)
+		fs_context_free(examination.fs);
 }

@@ -5,31 +5,27 @@
 #include <utlist.h>
 
 #include "base/background.h"
-#include "runtime/runtime.h"
-#include "trace/decode/decoder.h"
 #include "trace/kernel/kernel.h"
 #include "trace/kernel/links.h"
+#include "trace/plug/plug.h"
 
 /* A library that nobody maps keeps its probes for a while, so that the next run misses nothing. */
 #define IDLE_LIBRARIES_MAX 8
 #define IDLE_TIME_MAX (5 * NS_PER_S)
 
-static struct library *libraries;
-static int write_notices = -1;
-static bool releases_idle;
-
-int libraries_open(bool release_idle)
+int libraries_open(struct libraries *libraries, const struct watcher_listener *listener,
+		   bool release_idle)
 {
-	releases_idle = release_idle;
-	write_notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	return write_notices < 0 ? -errno : write_notices;
+	*libraries = (struct libraries){ .listener = *listener, .releases_idle = release_idle };
+	libraries->write_notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	return libraries->write_notices < 0 ? -errno : 0;
 }
 
-struct library *library_find(struct stamp stamp)
+struct library *library_find(struct libraries *libraries, struct stamp stamp)
 {
 	struct library *library;
 
-	DL_FOREACH(libraries, library)
+	DL_FOREACH(libraries->list, library)
 		if (stamps_equal(library->stamp, stamp))
 			break;
 	return library;
@@ -53,17 +49,17 @@ static struct event *new_event(const char *type, const struct library *library, 
 	return event;
 }
 
-static void attach_plan(struct library *library, size_t index)
+static void attach_plan(struct libraries *libraries, struct library *library, size_t index)
 {
-	static uint32_t last_id;
 	const struct plan *plan = &library->plans.items[index];
 	struct links *links;
 	struct value *probes;
 	struct event *event;
 
-	library->attached[index].id = ++last_id;
-	decoder_learn_plan(last_id, plan);
-	links = library->attached[index].links = links_create(library->fd, plan, last_id, 0);
+	library->attached[index].id = ++libraries->last_id;
+	libraries->listener.learn_plan(libraries->listener.decoder, libraries->last_id, plan);
+	links = library->attached[index].links =
+		links_create(library->fd, plan, libraries->last_id, 0);
 	if (!links)
 		log_warning("cannot probe %s: %s", library->path,
 			    errno == E2BIG ? "too many libraries are in use at once" :
@@ -77,7 +73,7 @@ static void attach_plan(struct library *library, size_t index)
 		if (!plan->probes[i].is_return_instruction)
 			value_add_string(probes, NULL, plan->probes[i].name);
 	value_add_bool(&event->fields, "late", library->late);
-	decoder_post_event(event);
+	libraries->listener.post_event(libraries->listener.decoder, event);
 }
 
 static void forget_in_file(struct file *file, void *library)
@@ -96,7 +92,7 @@ static void forget_in_files(struct library *library)
 }
 
 /* Without a @cause, tracing is ending and there is nothing to tell. */
-static void release(struct library *library, const char *cause)
+static void release(struct libraries *libraries, struct library *library, const char *cause)
 {
 	for (size_t i = 0; i < library->plans.count; i++) {
 		struct event *event = cause ? new_event("detach", library, i) : NULL;
@@ -106,12 +102,13 @@ static void release(struct library *library, const char *cause)
 		if (!event)
 			continue;
 		value_add_string(&event->fields, "cause", cause);
-		decoder_post_event(event);
-		decoder_learn_plan(library->attached[i].id, NULL);
+		libraries->listener.post_event(libraries->listener.decoder, event);
+		libraries->listener.learn_plan(libraries->listener.decoder, library->attached[i].id,
+					       NULL);
 	}
 	forget_in_files(library);
-	DL_DELETE(libraries, library);
-	inotify_rm_watch(write_notices, library->watch);
+	DL_DELETE(libraries->list, library);
+	inotify_rm_watch(libraries->write_notices, library->watch);
 	close(library->fd);
 	free(library->plans.items);
 	free(library->path);
@@ -119,23 +116,25 @@ static void release(struct library *library, const char *cause)
 }
 
 /* Two containers may reach one inode, and probing it twice would report every call twice. */
-static struct library *find_twin(struct real_inode inode, struct stamp stamp)
+static struct library *find_twin(struct libraries *libraries, struct real_inode inode,
+				 struct stamp stamp)
 {
 	struct library *library, *next;
 
-	DL_FOREACH_SAFE(libraries, library, next) {
+	DL_FOREACH_SAFE(libraries->list, library, next) {
 		if (!inode.number || memcmp(&library->inode, &inode, sizeof(inode)) != 0)
 			continue;
 		if (library->stamp.size == stamp.size && library->stamp.modified == stamp.modified)
 			return library;
 		/* Otherwise, btrfs has used one number in two subvolumes. */
 		if (!stamps_equal(library->stamp, stamp_of(library->fd)))
-			release(library, "modified");
+			release(libraries, library, "modified");
 	}
 	return NULL;
 }
 
-struct library *library_attach(int fd, const char *path, plan_list *plans, bool late)
+struct library *library_attach(struct libraries *libraries, int fd, const char *path,
+			       plan_list *plans, bool late)
 {
 	__auto_free char *link = procfs_link_to(fd);
 	struct real_inode inode = {};
@@ -143,7 +142,7 @@ struct library *library_attach(int fd, const char *path, plan_list *plans, bool 
 
 	if (kernel_real_inode(fd, &inode))
 		inode.number = 0;
-	library = find_twin(inode, stamp_of(fd));
+	library = find_twin(libraries, inode, stamp_of(fd));
 	if (library) {
 		free(plans->items);
 		return library;
@@ -156,12 +155,12 @@ struct library *library_attach(int fd, const char *path, plan_list *plans, bool 
 		.inode = inode,
 		.plans = *plans,
 		.late = late,
-		.watch = inotify_add_watch(write_notices, link, IN_MODIFY),
+		.watch = inotify_add_watch(libraries->write_notices, link, IN_MODIFY),
 	};
 	for (size_t i = 0; i < plans->count; i++)
-		attach_plan(library, i);
+		attach_plan(libraries, library, i);
 	library->live_at = library->used_at = now_ns();
-	DL_APPEND(libraries, library);
+	DL_APPEND(libraries->list, library);
 	return library;
 }
 
@@ -169,15 +168,15 @@ struct library *library_attach(int fd, const char *path, plan_list *plans, bool 
  * A probe belongs to an inode and an offset. Were it to stay while cp writes other code there, it
  * would land in the middle of an instruction.
  */
-void libraries_check_writes(void)
+void libraries_check_writes(struct libraries *libraries)
 {
 	struct library *library, *next;
 	struct inotify_event notice;
 
-	while (read(write_notices, &notice, sizeof(notice)) == sizeof(notice))
-		DL_FOREACH_SAFE(libraries, library, next)
+	while (read(libraries->write_notices, &notice, sizeof(notice)) == sizeof(notice))
+		DL_FOREACH_SAFE(libraries->list, library, next)
 			if (notice.mask & IN_MODIFY && library->watch == notice.wd)
-				release(library, "modified");
+				release(libraries, library, "modified");
 }
 
 static void note_use(struct file *file, void *now)
@@ -200,38 +199,38 @@ static bool is_deleted(const struct library *library)
 	return fstat(library->fd, &status) || !status.st_nlink;
 }
 
-void libraries_sweep(void)
+void libraries_sweep(struct libraries *libraries)
 {
 	struct library *library, *next;
 	uint64_t now = now_ns();
 	size_t idle = 0;
 
 	note_uses(now);
-	DL_FOREACH(libraries, library)
+	DL_FOREACH(libraries->list, library)
 		idle += library->late && library->used_at < now;
-	DL_FOREACH_SAFE(libraries, library, next) {
+	DL_FOREACH_SAFE(libraries->list, library, next) {
 		bool is_idle = library->used_at < now;
-		bool expired = releases_idle && now - library->used_at > IDLE_TIME_MAX;
+		bool expired = libraries->releases_idle && now - library->used_at > IDLE_TIME_MAX;
 
 		/* inotify does not see a write from another node of a shared file system. */
 		if (!is_deleted(library) && library->stamp.size != stamp_of(library->fd).size) {
-			release(library, "modified");
+			release(libraries, library, "modified");
 		} else if (is_idle && (is_deleted(library) ||
 				       (library->late && (expired || idle > IDLE_LIBRARIES_MAX)))) {
 			idle -= library->late;
-			release(library, "unused");
+			release(libraries, library, "unused");
 		}
 	}
 }
 
-static void close_notices(void *argument __maybe_unused)
+static void close_notices(void *fd)
 {
-	close_descriptor(&write_notices);
+	close((int)(intptr_t)fd);
 }
 
-void libraries_close(void)
+void libraries_close(struct libraries *libraries)
 {
-	while (libraries)
-		release(libraries, NULL);
-	background_run(close_notices, NULL);
+	while (libraries->list)
+		release(libraries, libraries->list, NULL);
+	background_run(close_notices, (void *)(intptr_t)libraries->write_notices);
 }

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/watch/planning.h"
 
-#include "runtime/runtime.h"
 #include "trace/kernel/features.h"
+#include "trace/plug/plug.h"
 #include "trace/process/debug_search.h"
 
-struct pointer_question {
+struct callback_input {
 	struct plan_options options;
-	struct pointed_probe probe;
+	struct callback_site probe;
 };
 
 struct debug_context {
 	int library;
 	const char *path;
-	const struct view *view;
+	const struct fs_context *fs;
 };
 
 static int open_native(struct elf_file *file, int fd)
@@ -26,12 +26,12 @@ static int open_native(struct elf_file *file, int fd)
 	return -ENOTSUP;
 }
 
-int inspect_runtimes(const struct question *question)
+int inspect_runtimes(const struct inspect_input *input)
 {
 	__auto_free struct plan *plan = xzalloc(sizeof(*plan));
 	struct elf_file file;
-	struct planner planner = { .file = &file, .options = question->data, .plan = plan };
-	int err = open_native(&file, question->files[0]);
+	struct planner planner = { .file = &file, .options = input->data, .plan = plan };
+	int err = open_native(&file, input->files[0]);
 
 	for (uint32_t i = 0; runtimes[i] && !err; i++) {
 		plan->runtime = i;
@@ -41,7 +41,7 @@ int inspect_runtimes(const struct question *question)
 			plan_product(&planner, runtimes[i]->name, NULL);
 		elf_build_id(&file, plan->build_id);
 		plan->is_program = elf_is_program(&file);
-		buf_put(question->answer, plan, sizeof(*plan));
+		buf_put(input->answer, plan, sizeof(*plan));
 		memset(plan, 0, sizeof(*plan));
 		memset(planner.params, 0, sizeof(planner.params));
 	}
@@ -50,15 +50,15 @@ int inspect_runtimes(const struct question *question)
 	return err;
 }
 
-static int inspect_pointer(const struct question *question)
+static int inspect_callback(const struct inspect_input *input)
 {
-	const struct pointer_question *asked = question->data;
-	const struct pointed_probe *probe = &asked->probe;
+	const struct callback_input *asked = input->data;
+	const struct callback_site *probe = &asked->probe;
 	__auto_free struct plan *plan = xzalloc(sizeof(*plan));
 	struct elf_file file;
 	struct planner planner = { .file = &file, .options = &asked->options, .plan = plan };
 	struct located where = { .by = BY_TARGET };
-	int err = open_native(&file, question->files[0]);
+	int err = open_native(&file, input->files[0]);
 
 	if (err)
 		return err;
@@ -66,15 +66,15 @@ static int inspect_pointer(const struct question *question)
 	memcpy(planner.params, probe->site.params, sizeof(planner.params));
 	elf_code_address(&file, probe->offset, &where.address);
 	plan_function(&planner, probe->name, probe->site.op, where, probe->site.returns);
-	buf_put(question->answer, plan, sizeof(*plan));
+	buf_put(input->answer, plan, sizeof(*plan));
 	elf_close(&file);
 	return 0;
 }
 
-static int ask(struct inspector *inspector, const struct inquiry *inquiry, plan_list *plans)
+static int ask(struct inspector *inspector, const struct inspect_request *request, plan_list *plans)
 {
 	struct buf answer = {};
-	int err = inspector_ask(inspector, inquiry, &answer);
+	int err = inspector_ask(inspector, request, &answer);
 	uint32_t seen = 0, known = 0;
 
 	for (int i = 0; runtimes[i]; i++)
@@ -103,9 +103,9 @@ static int open_debug_file(struct file_request *request, void *context)
 	struct stat library, found;
 
 	for (;; request->place++) {
-		int fd = debug_search_open(request, debug->view, debug->path);
+		int fd = debug_search_open(request, debug->fs, debug->path);
 
-		if (fd < 0 || !debug->view || request->is_from_symbol_path ||
+		if (fd < 0 || !debug->fs || request->is_from_symbol_path ||
 		    (!fstat(fd, &found) && !fstat(debug->library, &library) &&
 		     (!found.st_uid || found.st_uid == library.st_uid)))
 			return fd;
@@ -121,36 +121,36 @@ static struct plan_options fitted_options(const struct planning *planning)
 	return options;
 }
 
-int planning_for_file(struct planning *planning, int fd, const char *path, const struct view *view,
-		      plan_list *plans)
+int planning_for_file(struct planning *planning, int fd, const char *path,
+		      const struct fs_context *fs, plan_list *plans)
 {
 	struct plan_options options = fitted_options(planning);
-	struct inquiry inquiry = {
-		.question = inspect_runtimes,
+	struct inspect_request request = {
+		.function = inspect_runtimes,
 		.data = &options,
 		.size = sizeof(options),
 		.file_count = 1,
 		.files = { fd },
 		.open = open_debug_file,
-		.context = &(struct debug_context){ fd, path, view },
+		.context = &(struct debug_context){ fd, path, fs },
 	};
 
-	return ask(&planning->inspector, &inquiry, plans);
+	return ask(&planning->inspector, &request, plans);
 }
 
-int planning_for_pointer(struct planning *planning, int fd, const struct pointed_probe *probe,
-			 plan_list *plans)
+int planning_for_callback(struct planning *planning, int fd, const struct callback_site *probe,
+			  plan_list *plans)
 {
-	struct pointer_question question = { fitted_options(planning), *probe };
-	struct inquiry inquiry = {
-		.question = inspect_pointer,
-		.data = &question,
-		.size = sizeof(question),
+	struct callback_input input = { fitted_options(planning), *probe };
+	struct inspect_request request = {
+		.function = inspect_callback,
+		.data = &input,
+		.size = sizeof(input),
 		.file_count = 1,
 		.files = { fd },
 	};
 
-	return ask(&planning->inspector, &inquiry, plans);
+	return ask(&planning->inspector, &request, plans);
 }
 
 const char *planning_strerror(int err)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "trace/process/process.h"
+#include "trace/watch/library.h"
 #include "trace/watch/planning.h"
 
 struct watcher_options {
@@ -17,17 +17,25 @@ struct watcher_options {
 	bool release_idle;
 };
 
-/* Starts on the libraries that are known already, which needs no BPF yet. Logs a failure. */
-int watcher_start(const struct watcher_options *options);
-/* Call it once BPF is loaded. Returns when all known libraries have probes. */
-void watcher_go_live(void);
-/* Finishes what is queued, then starts to remove all probes. */
-void watcher_stop(void);
+struct watcher;
 
-/* These need the process lock held. */
-void watcher_notice(struct process *process, struct mapping *mapping);
+/*
+ * Starts on the libraries that are known already, which needs no BPF yet. Logs the cause of a
+ * failure and returns NULL.
+ */
+struct watcher *watcher_start(const struct watcher_options *options,
+			      const struct watcher_listener *listener);
+/* Call it once BPF is loaded. Returns when all known libraries have probes. */
+void watcher_go_live(struct watcher *watcher);
+/* Finishes what is queued, then starts to remove all probes. It takes no more work, and free() ends
+ * it. */
+void watcher_stop(struct watcher *watcher);
+
+/* These need the process lock held. The last two do nothing for a NULL @watcher. */
+
+void watcher_notice(struct traced_process *process, struct mapping *mapping, void *watcher);
 /* Waits briefly until the process's files have been looked at; with @adopt, also held. */
-void watcher_catch_up(struct process *process, bool adopt);
+void watcher_catch_up(struct watcher *watcher, struct traced_process *process, bool adopt);
 /* Probes a function at @address in this process alone, as part of the library with this id. */
-void watcher_probe(struct process *process, uint64_t address, uint64_t time, uint32_t library,
-		   const struct pointed_probe *probe);
+void watcher_probe(struct watcher *watcher, struct traced_process *process, uint64_t address,
+		   uint64_t time, uint32_t library, const struct callback_site *probe);

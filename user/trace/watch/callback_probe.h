@@ -7,13 +7,16 @@
 
 #include "trace/watch/examine.h"
 
-struct pointed_request {
+struct callback_request {
 	uint64_t address, time;
 	uint32_t library;
-	struct pointed_probe probe;
+	struct callback_site probe;
 };
 
-void pointed_attach(struct planning *planning, struct process *process,
-		    const struct pointed_request *request);
+/* A list of them starts as NULL. */
+struct callback_probe;
+
+void callback_probe_attach(struct callback_probe **probes, struct planning *planning,
+			   struct traced_process *process, const struct callback_request *request);
 /* Removes the probes of processes that have ended, or @all. */
-void pointed_sweep(bool all);
+void callback_probes_sweep(struct callback_probe **probes, bool all);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trace/process/procfs.h"
+#include "trace/kernel/procfs.h"
 
 #include <dirent.h>
 #include <limits.h>

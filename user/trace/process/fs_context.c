@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trace/process/view.h"
+#include "trace/process/fs_context.h"
 
 #include <limits.h>
 #include <linux/magic.h>
@@ -7,17 +7,17 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "trace/kernel/procfs.h"
 #include "trace/process/origin.h"
-#include "trace/process/procfs.h"
 
-const struct view view_of_nobody = {
+const struct fs_context fs_context_of_nobody = {
 	.root = -1,
 	.cwd = -1,
 	.mounts = -1,
 	.rights = { .uid = NOBODY, .gid = NOBODY },
 };
 
-static void read_credentials(struct view *view, int folder)
+static void read_credentials(struct fs_context *fs, int folder)
 {
 	__auto_free char *status = read_text_file(folder, "status");
 	char *uid = status ? strstr(status, "\nUid:") : NULL;
@@ -27,61 +27,61 @@ static void read_credentials(struct view *view, int folder)
 	if (!uid || !gid || !group)
 		return;
 	/* The real ids, so that a set-user-ID program lends its caller nothing. */
-	view->rights.uid = strtoul(uid + strlen("\nUid:"), NULL, 10);
-	view->rights.gid = strtoul(gid + strlen("\nGid:"), NULL, 10);
+	fs->rights.uid = strtoul(uid + strlen("\nUid:"), NULL, 10);
+	fs->rights.gid = strtoul(gid + strlen("\nGid:"), NULL, 10);
 	for (group += strlen("\nGroups:"); group[strspn(group, " \t")] > ' ';)
-		*vec_add(&view->rights.groups) = strtoul(group, &group, 10);
+		*vec_add(&fs->rights.groups) = strtoul(group, &group, 10);
 }
 
-static bool hold_root(struct view *view, int folder)
+static bool hold_root(struct fs_context *fs, int folder)
 {
-	view->root = openat(folder, "root", O_PATH | O_CLOEXEC);
-	view->mounts = view->root < 0 ? -1 : openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
-	return view->root >= 0;
+	fs->root = openat(folder, "root", O_PATH | O_CLOEXEC);
+	fs->mounts = fs->root < 0 ? -1 : openat(folder, "ns/mnt", O_PATH | O_CLOEXEC);
+	return fs->root >= 0;
 }
 
-struct view *view_create(pid_t pid, pid_t ancestor)
+struct fs_context *fs_context_create(pid_t pid, pid_t ancestor)
 {
 	__auto_close int folder = procfs_open(pid);
 	__auto_free char *cgroup = procfs_cgroup(folder);
-	struct view *view = xcopy(&view_of_nobody, sizeof(*view));
+	struct fs_context *fs = xcopy(&fs_context_of_nobody, sizeof(*fs));
 
-	view->cwd = openat(folder, "cwd", O_PATH | O_CLOEXEC);
-	if (!hold_root(view, folder)) {
+	fs->cwd = openat(folder, "cwd", O_PATH | O_CLOEXEC);
+	if (!hold_root(fs, folder)) {
 		__auto_close int other = procfs_open(ancestor);
 
-		hold_root(view, other);
+		hold_root(fs, other);
 	}
-	read_credentials(view, folder);
-	procfs_namespaces(folder, view->facts.namespaces);
-	origin_read_variables(folder, &view->facts);
+	read_credentials(fs, folder);
+	procfs_namespaces(folder, fs->facts.namespaces);
+	origin_read_variables(folder, &fs->facts);
 	if (cgroup)
-		copy_string(view->facts.cgroup, basename(cgroup));
-	return view;
+		copy_string(fs->facts.cgroup, basename(cgroup));
+	return fs;
 }
 
-void view_free(struct view *view)
+void fs_context_free(struct fs_context *fs)
 {
-	if (!view)
+	if (!fs)
 		return;
-	close_descriptor(&view->root);
-	close_descriptor(&view->cwd);
-	close_descriptor(&view->mounts);
-	free(view->rights.groups.items);
-	free(view);
+	close_descriptor(&fs->root);
+	close_descriptor(&fs->cwd);
+	close_descriptor(&fs->mounts);
+	free(fs->rights.groups.items);
+	free(fs);
 }
 
-static const struct rights *rights_of(const struct view *view)
+static const struct rights *rights_of(const struct fs_context *fs)
 {
-	return view ? &view->rights : NULL;
+	return fs ? &fs->rights : NULL;
 }
 
-static int resolve(const struct view *view, const char *path)
+static int resolve(const struct fs_context *fs, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC };
-	int root = view && view->root >= 0 ? view->root : AT_FDCWD, handle, tries = 0;
+	int root = fs && fs->root >= 0 ? fs->root : AT_FDCWD, handle, tries = 0;
 
-	if (view)
+	if (fs)
 		how.resolve = RESOLVE_NO_MAGICLINKS | (root >= 0 ? RESOLVE_IN_ROOT : 0);
 	/* The kernel asks for another try when any rename or mount came between. */
 	do
@@ -105,27 +105,27 @@ static int reopen(int handle)
 	return fd < 0 ? -errno : fd;
 }
 
-int view_reopen(const struct view *view, int handle)
+int fs_reopen(const struct fs_context *fs, int handle)
 {
-	ACT_AS(user, rights_of(view));
+	ACT_AS(user, rights_of(fs));
 
 	return user.is_granted ? reopen(handle) : -EPERM;
 }
 
-static int resolve_as_user(const struct view *view, const char *path)
+static int resolve_as_user(const struct fs_context *fs, const char *path)
 {
-	ACT_AS(user, rights_of(view));
+	ACT_AS(user, rights_of(fs));
 
-	return user.is_granted ? resolve(view, path) : -EPERM;
+	return user.is_granted ? resolve(fs, path) : -EPERM;
 }
 
-int view_open(const struct view *view, const char *path)
+int fs_open(const struct fs_context *fs, const char *path)
 {
-	__auto_free char *cwd = view && *path != '/' ? procfs_path_of(view->cwd) : NULL;
+	__auto_free char *cwd = fs && *path != '/' ? procfs_path_of(fs->cwd) : NULL;
 	__auto_free char *absolute = cwd ? xformat("%s/%s", cwd, path) : NULL;
-	__auto_close int handle = resolve_as_user(view, absolute ?: path);
+	__auto_close int handle = resolve_as_user(fs, absolute ?: path);
 
-	return view_reopen(view, handle);
+	return fs_reopen(fs, handle);
 }
 
 /* These file systems show stat() another device than they show a mapping. */
@@ -137,14 +137,14 @@ static bool hides_device(int handle)
 	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
 }
 
-int view_find(const struct view *view, const char *path, uint64_t device, uint64_t inode)
+int fs_find(const struct fs_context *fs, const char *path, uint64_t device, uint64_t inode)
 {
-	int handle = resolve(view, path);
+	int handle = resolve(fs, path);
 	struct stat status;
 
 	/* NFS may treat root as nobody. */
 	if (handle == -EACCES)
-		handle = resolve_as_user(view, path);
+		handle = resolve_as_user(fs, path);
 	if (handle < 0)
 		return handle;
 	/* overlayfs may put the number of the layer in the upper bits. */

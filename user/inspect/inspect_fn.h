@@ -1,27 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A question is a function that parses untrusted files. It runs in the inspector, a child process
+ * An inspect_fn parses untrusted files. It runs in the inspector, a child process
  * with no privileges, takes descriptors and bytes, and answers in plain data.
  */
 #pragma once
 
 #include "base/text.h"
 
-#define QUESTION_FILES_MAX 2
+#define INSPECT_FILES_MAX 2
 #define ANSWER_SIZE_MAX (512 * MIB)
 
-struct question {
+struct inspect_input {
 	const void *data;
 	size_t size;
-	int files[QUESTION_FILES_MAX]; /* closed for it afterwards */
+	int files[INSPECT_FILES_MAX]; /* closed for it afterwards */
 	struct buf *answer;
 };
 
 /* Returns 0 or a negative errno. */
-typedef int question_fn(const struct question *question);
+typedef int inspect_fn(const struct inspect_input *input);
 
 /* No module has this id. */
-#define BLAME_QUESTION 1
+#define BLAME_REQUEST 1
 
 enum wanted_file {
 	WANT_MODULE,
@@ -37,7 +37,7 @@ struct file_request {
 	char name[512];
 };
 
-/* For use within a question. Has the collector open a file; returns it, or a negative errno. */
-extern int (*question_open)(struct file_request *request);
+/* For use within an inspect_fn. Has the collector open a file; returns it, or a negative errno. */
+extern int (*inspect_open)(struct file_request *request);
 /* Names the module that is to be blamed should the inspector crash or hang now. */
-void question_blame(uint64_t module);
+void inspect_blame(uint64_t module);

@@ -7,21 +7,21 @@
 #include <sys/uio.h>
 
 /* Of one process. Each holds a descriptor. */
-#define ARRIVALS_MAX 1024
+#define PARTIALS_MAX 1024
 #define COPY_SIZE (512 * KIB)
 
-struct spool *hsa_take_arrival(struct hsa_state *state, const struct record *record,
+struct spool *hsa_take_partial(struct hsa_state *state, const struct record *record,
 			       uint64_t duration)
 {
-	vec_for_each(slot, &state->arrivals) {
-		struct arrival arrival = *slot;
+	vec_for_each(slot, &state->partials) {
+		struct partial_object partial = *slot;
 
-		if (arrival.tid != record->tid)
+		if (partial.tid != record->tid)
 			continue;
-		*slot = state->arrivals.items[--state->arrivals.count];
-		if (arrival.time == record->time || arrival.time == record->time - duration)
-			return arrival.bytes;
-		spool_free(arrival.bytes);
+		*slot = state->partials.items[--state->partials.count];
+		if (partial.time == record->time || partial.time == record->time - duration)
+			return partial.bytes;
+		spool_free(partial.bytes);
 		break;
 	}
 	return NULL;
@@ -31,9 +31,9 @@ static void keep(const struct hit *hit, struct spool *bytes)
 {
 	struct hsa_state *state = hit->state;
 
-	if (state->arrivals.count < ARRIVALS_MAX)
-		*vec_add(&state->arrivals) =
-			(struct arrival){ hit->record->tid, hit->record->time, bytes };
+	if (state->partials.count < PARTIALS_MAX)
+		*vec_add(&state->partials) =
+			(struct partial_object){ hit->record->tid, hit->record->time, bytes };
 	else
 		spool_free(bytes);
 }
@@ -41,7 +41,7 @@ static void keep(const struct hit *hit, struct spool *bytes)
 void hsa_take_piece(const struct hit *hit)
 {
 	const struct blob_record *piece = (const void *)hit->record;
-	struct spool *bytes = hsa_take_arrival(hit->state, hit->record, 0) ?: spool_new();
+	struct spool *bytes = hsa_take_partial(hit->state, hit->record, 0) ?: spool_new();
 
 	spool_write(bytes, piece->data, piece->size);
 	keep(hit, bytes);
@@ -79,7 +79,7 @@ void hsa_copy_object(const struct hit *hit)
 	struct spool *bytes = spool_new();
 	int err = copy((const void *)hit->record, &key, bytes);
 
-	spool_free(hsa_take_arrival(hit->state, hit->record, 0));
+	spool_free(hsa_take_partial(hit->state, hit->record, 0));
 	/* If we may not read the process, the request stays open and the probe does its best. */
 	if (err != -EPERM && !bpf_map_delete_elem(kernel_map("hsa_copies"), &key) && !err)
 		keep(hit, bytes);
@@ -87,9 +87,9 @@ void hsa_copy_object(const struct hit *hit)
 		spool_free(bytes);
 }
 
-void hsa_drop_arrivals(struct hsa_state *state)
+void hsa_drop_partials(struct hsa_state *state)
 {
-	vec_for_each(arrival, &state->arrivals)
-		spool_free(arrival->bytes);
-	free(state->arrivals.items);
+	vec_for_each(partial, &state->partials)
+		spool_free(partial->bytes);
+	free(state->partials.items);
 }

@@ -5,11 +5,11 @@
 #include "inspect/inspector.h"
 
 /* Gets each distinct file once. It does not keep @fd. */
-typedef void known_fn(int fd, const char *path, void *context);
+typedef void ld_search_fn(int fd, const char *path, void *context);
 
 /*
  * Visits what the loader cache and LD_LIBRARY_PATH hold, and each word of @command that names a
  * program, with all that it would load. @command may be NULL.
  */
-void known_libraries(struct inspector *inspector, char *const *command, known_fn *visit,
-		     void *context);
+void ld_search(struct inspector *inspector, char *const *command, ld_search_fn *visit,
+	       void *context);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trace/kernel/sideband.h"
+#include "trace/process/sideband.h"
 
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
@@ -149,8 +149,8 @@ static void gather(struct perf_event_mmap_page *page, uint64_t until)
 
 static void on_fork(pid_t pid, pid_t parent_pid, uint64_t time)
 {
-	struct process *parent = process_find(parent_pid, time),
-		       *known = process_find(pid, FOREVER);
+	struct traced_process *parent = process_find(parent_pid, time),
+			      *known = process_find(pid, FOREVER);
 
 	if (known && known->seeded_at > time)
 		return;
@@ -162,7 +162,7 @@ static void on_fork(pid_t pid, pid_t parent_pid, uint64_t time)
 
 static void apply(const union notice *notice, uint64_t time)
 {
-	struct process *process = process_find((pid_t)notice->fork.pid, time);
+	struct traced_process *process = process_find((pid_t)notice->fork.pid, time);
 
 	if (notice->header.type == PERF_RECORD_LOST)
 		lost += notice->lost.count;

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trace/kernel/drain.h"
+#include "trace/drain.h"
 
 #include <bpf/libbpf.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#include "trace/decode/decoder.h"
 #include "trace/kernel/kernel.h"
-#include "trace/kernel/sideband.h"
+#include "trace/process/sideband.h"
 #include "trace/process/targets.h"
 
 #define PARCEL_SIZE (256 * KIB)
@@ -22,6 +21,7 @@
 #define DOZE_AFTER (3 * NS_PER_S)
 #define TICK_INTERVAL_DOZING NS_PER_S
 
+static struct decoder *decoder;
 static struct ring_buffer *ring;
 static struct parcel *parcel;
 static uint64_t drained_until, busy_at, ticked_at;
@@ -57,11 +57,12 @@ static int take_record(void *context __maybe_unused, void *data, size_t size)
 	return parcel->size < PARCEL_SIZE ? 0 : -EAGAIN;
 }
 
-int drain_open(int epoll)
+int drain_open(struct decoder *consumer, int epoll)
 {
 	/* Edge-triggered, or we would wake for each record that chose not to wake us. */
 	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
 
+	decoder = consumer;
 	ring = ring_buffer__new(kernel_map("ring"), take_record, NULL, NULL);
 	for (int i = 0; i < 2; i++)
 		positions[i] = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, kernel_map("ring"),
@@ -75,10 +76,11 @@ int drain_open(int epoll)
 
 static bool queue_has_room(uint64_t now)
 {
-	bool is_stalled = now > queue_taken_at() + STALL_TIME;
+	bool is_stalled = now > decoder->queue.taken_at + STALL_TIME;
 	bool is_filling = *positions[1] - *positions[0] > kernel_settings()->ring_size / 4;
 
-	return queue_size() < (is_stalled || is_filling ? QUEUE_SIZE_MAX : QUEUE_SIZE_SHORT);
+	return decoder->queue.bytes <
+	       (is_stalled || is_filling ? QUEUE_SIZE_MAX : QUEUE_SIZE_SHORT);
 }
 
 bool drain_records(void)
@@ -89,7 +91,7 @@ bool drain_records(void)
 	/* The mappings that these records refer to must be known before they are decoded. */
 	sideband_read();
 	if (parcel)
-		queue_put(xresize(parcel, 1, sizeof(*parcel) + parcel->size));
+		decoder_put(decoder, xresize(parcel, 1, sizeof(*parcel) + parcel->size));
 	else if (!is_empty)
 		usleep(500);
 	parcel = NULL;
@@ -107,7 +109,7 @@ void drain_tick(void)
 		targets_reread();
 	lost_notices = tick.lost_notices;
 	kernel_read_losses(tick.losses);
-	decoder_post_tick(&tick);
+	decoder_post_tick(decoder, &tick);
 	ticked_at = now_ns();
 	if (ticked_at > busy_at + DOZE_AFTER && !dozing_ticks++)
 		kernel_set_dozing(true);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "trace/watch/known.h"
+#include "trace/watch/ld_search.h"
 
 #include <dirent.h>
 #include <search.h>
 
 #include "inspect/arch.h"
 #include "inspect/dependencies.h"
-#include "trace/process/view.h"
+#include "trace/process/fs_context.h"
 
 #define CACHE_PATH "/etc/ld.so.cache"
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
@@ -25,7 +25,7 @@ struct cache {
 
 struct search {
 	struct inspector *inspector;
-	known_fn *visit;
+	ld_search_fn *visit;
 	void *context;
 	struct buf cache_file;
 	const struct cache *cache; /* NULL if there is none */
@@ -55,7 +55,7 @@ static bool is_first_time(void **tree, const char *path)
 
 static void offer(struct search *search, const char *path)
 {
-	__auto_close int fd = is_first_time(&search->visited, path) ? view_open(NULL, path) : -1;
+	__auto_close int fd = is_first_time(&search->visited, path) ? fs_open(NULL, path) : -1;
 
 	if (fd >= 0)
 		search->visit(fd, path, search->context);
@@ -179,12 +179,12 @@ static void follow_answer(struct search *search, struct buf *answer, const char 
 static bool follow(struct search *search, const char *path, const char *inherited, int depth)
 {
 	__auto_free char *real = realpath(path, NULL);
-	__auto_close int fd = real ? view_open(NULL, real) : -1;
-	struct inquiry inquiry = {
+	__auto_close int fd = real ? fs_open(NULL, real) : -1;
+	struct inspect_request request = {
 		inspect_dependencies, &(bool){ !depth }, 1, 1, { fd }, NULL, NULL
 	};
 	struct buf answer = {};
-	bool usable = fd >= 0 && !inspector_ask(search->inspector, &inquiry, &answer);
+	bool usable = fd >= 0 && !inspector_ask(search->inspector, &request, &answer);
 
 	if (usable && depth < DEPENDENCY_DEPTH_MAX && search->followed_count < DEPENDENCIES_MAX &&
 	    is_first_time(&search->followed, real)) {
@@ -213,8 +213,8 @@ static const char *setting(const char *word, const char *prefix)
 	return starts_with(word, prefix) ? word + strlen(prefix) : "";
 }
 
-void known_libraries(struct inspector *inspector, char *const *command, known_fn *visit,
-		     void *context)
+void ld_search(struct inspector *inspector, char *const *command, ld_search_fn *visit,
+	       void *context)
 {
 	struct search search = { .inspector = inspector, .visit = visit, .context = context };
 

@@ -4,12 +4,12 @@
 
 #include "base/base.h"
 
-struct outlet;
+struct async_writer;
 
 /* Up to @backlog bytes wait for the reader. Logs the cause of a failure and returns NULL. */
-struct outlet *outlet_open(int fd, size_t backlog);
+struct async_writer *async_writer_open(int fd, size_t backlog);
 /* For any thread. Returns -ENOBUFS if the backlog is full, or the error that has ended writing. */
-int outlet_put(struct outlet *outlet, const char *lines, size_t size);
-void outlet_lift_limit(struct outlet *outlet);
+int async_writer_put(struct async_writer *writer, const char *lines, size_t size);
+void async_writer_lift_limit(struct async_writer *writer);
 /* Waits as long as the reader keeps reading. Returns false if it has had to give up. */
-bool outlet_close(struct outlet *outlet);
+bool async_writer_close(struct async_writer *writer);

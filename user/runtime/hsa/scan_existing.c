@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reports what a process had loaded before it had probes, from ROCr's list for debuggers. */
 #include "runtime/hsa/hsa.h"
-#include "trace/decode/queue.h"
 
 #define NODES_MAX 65536
 #define TRIES_MAX 20
@@ -10,7 +9,7 @@
 
 struct finding {
 	struct record head;
-	struct process *process;
+	struct traced_process *process;
 	struct frozen_object frozen;
 	char uri[HSA_URI_SIZE];
 };
@@ -49,16 +48,16 @@ static bool read_list(int memory, uint64_t address, node_list *nodes)
 	return is_consistent(memory, address, &list);
 }
 
-static void report_finding(struct parcel *parcel)
+static void report_finding(struct decoder *decoder, struct parcel *parcel)
 {
 	struct finding *finding = (void *)parcel->data;
-	struct hit hit = { &finding->head,
-			   .subject = subject_of(finding->process, finding->head.time) };
+	struct hit hit = { &finding->head, .process = decoder_process_of(decoder, finding->process,
+									 finding->head.time) };
 
 	finding->head.time = emit_not_before_start(finding->head.time);
 	finding->frozen.uri = *finding->uri ? finding->uri : NULL;
-	if (hit.subject) {
-		hit.state = subject_state(hit.subject, finding->head.runtime);
+	if (hit.process) {
+		hit.state = decoder_process_state(hit.process, finding->head.runtime);
 		hsa_report_load(&hit, &finding->frozen);
 	} else {
 		spool_free(finding->frozen.load.bytes);
@@ -68,7 +67,7 @@ static void report_finding(struct parcel *parcel)
 	process_put(finding->process);
 }
 
-static void post_finding(const struct survey *survey, const struct fetcher *fetcher,
+static void post_finding(const struct existing_process *existing, const struct fetcher *fetcher,
 			 const struct record *head, const struct listed *listed, bool fetch)
 {
 	struct parcel *parcel = parcel_new(report_finding, sizeof(struct finding));
@@ -84,18 +83,18 @@ static void post_finding(const struct survey *survey, const struct fetcher *fetc
 		hsa_fetch_object(fetcher, &finding->frozen);
 	LOCK_PROCESSES();
 
-	finding->process = process_get(survey->process);
-	queue_put(parcel);
+	finding->process = process_get(existing->process);
+	decoder_put(existing->decoder, parcel);
 }
 
-void hsa_survey(const struct survey *survey)
+void hsa_scan_existing(const struct existing_process *existing)
 {
-	uint64_t r_debug = ((const struct hsa_notes *)survey->plan->notes)->r_debug;
-	uint64_t address = survey->bias + (r_debug & ~DATA_INDIRECT);
-	pid_t pid = survey->process->pid;
+	uint64_t r_debug = ((const struct hsa_notes *)existing->plan->notes)->r_debug;
+	uint64_t address = existing->bias + (r_debug & ~DATA_INDIRECT);
+	pid_t pid = existing->process->pid;
 	__auto_close int memory = r_debug ? hsa_open_memory(pid) : -1;
-	struct fetcher fetcher = { survey->inspector, survey->process->view, memory };
-	struct record head = { .pid = pid, .tid = pid, .runtime = survey->plan->runtime };
+	struct fetcher fetcher = { existing->inspector, existing->process->fs, memory };
+	struct record head = { .pid = pid, .tid = pid, .runtime = existing->plan->runtime };
 	struct task_status status;
 	node_list nodes = {};
 	int tries = 0;
@@ -114,6 +113,6 @@ void hsa_survey(const struct survey *survey)
 	head.time = now_ns();
 	copy_string(head.comm, status.name);
 	for (size_t i = 0; i < nodes.count && tries < TRIES_MAX; i++)
-		post_finding(survey, &fetcher, &head, &nodes.items[i], i < FETCHED_MAX);
+		post_finding(existing, &fetcher, &head, &nodes.items[i], i < FETCHED_MAX);
 	free(nodes.items);
 }

@@ -2,10 +2,10 @@
 /* Moves records from the kernel's ring to the decoder's queue. For the main thread. */
 #pragma once
 
-#include "base/base.h"
+#include "trace/decode/decoder.h"
 
 /* Adds the ring to @epoll. Logs the cause of a failure. */
-int drain_open(int epoll);
+int drain_open(struct decoder *decoder, int epoll);
 /* Returns false if it has left some, because there are very many or the queue is full. */
 bool drain_records(void);
 /* Tells the decoder how far the draining has come, and what was lost. */

@@ -7,7 +7,7 @@
 #include "base/rights.h"
 #include "records.h"
 
-struct view {
+struct fs_context {
 	int root, cwd; /* each -1 where unknown; the root is then our own */
 	int mounts; /* its mount namespace, which would take the mounts along when it ends */
 	struct process_facts facts;
@@ -15,20 +15,20 @@ struct view {
 };
 
 /* Of a process of which nothing is known. */
-extern const struct view view_of_nobody;
+extern const struct fs_context fs_context_of_nobody;
 
 /* If the process is gone, its user is nobody and its root is that of @ancestor. */
-struct view *view_create(pid_t pid, pid_t ancestor);
-void view_free(struct view *view);
+struct fs_context *fs_context_create(pid_t pid, pid_t ancestor);
+void fs_context_free(struct fs_context *fs);
 
 /*
  * These return a descriptor or a negative errno, accept only regular files, and never block on
- * anything else. With a NULL @view they act as the collector itself.
+ * anything else. With a NULL @fs they act as the collector itself.
  */
 
-/* Opens for reading, inside the view's root and with its user's rights. */
-int view_open(const struct view *view, const char *path);
+/* Opens for reading, inside the context's root and with its user's rights. */
+int fs_open(const struct fs_context *fs, const char *path);
 /* Opens an O_PATH descriptor for reading, with the user's rights. */
-int view_reopen(const struct view *view, int handle);
+int fs_reopen(const struct fs_context *fs, int handle);
 /* An O_PATH descriptor of a file that the kernel has named, as long as it is still that file. */
-int view_find(const struct view *view, const char *path, uint64_t device, uint64_t inode);
+int fs_find(const struct fs_context *fs, const char *path, uint64_t device, uint64_t inode);

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "trace/decode/decoder_process.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <utlist.h>
+
+#include "trace/decode/decoder.h"
+#include "trace/decode/emit.h"
+#include "trace/decode/hit.h"
+#include "trace/plug/plug.h"
+#include "trace/process/targets.h"
+#include "trace/watch/watcher.h"
+
+/* A thread sends a hit's blobs and its record within microseconds, unless it is descheduled. */
+#define BLOB_LIFE (3 * NS_PER_S)
+#define SWEEP_INTERVAL (3 * NS_PER_S)
+
+static void take_fs(struct decoder_process *process)
+{
+	process->fs = *(process->traced->fs ?: &fs_context_of_nobody);
+	origin_from_facts(&process->origin, &process->fs.facts);
+}
+
+/* Needs the process lock. */
+static struct decoder_process *create(struct decoder *decoder, struct traced_process *traced,
+				      uint64_t time)
+{
+	struct decoder_process *process = xzalloc(sizeof(*process));
+
+	traced->decoded = process;
+	process->decoder = decoder;
+	process->traced = process_get(traced);
+	process->since = time;
+	watcher_catch_up(decoder->watcher, traced, true);
+	take_fs(process);
+	DL_APPEND(decoder->processes, process);
+	decoder->process_total++;
+	return process;
+}
+
+struct decoder_process *decoder_process_of(struct decoder *decoder, struct traced_process *traced,
+					   uint64_t time)
+{
+	LOCK_PROCESSES();
+
+	if (!traced->listed)
+		return NULL;
+	return traced->decoded ?: create(decoder, traced, time);
+}
+
+static struct decoder_process *find_listed(struct decoder *decoder, pid_t pid, uint64_t time)
+{
+	LOCK_PROCESSES();
+	struct traced_process *traced = process_find(pid, time);
+
+	return traced ? traced->decoded ?: create(decoder, traced, time) : NULL;
+}
+
+struct decoder_process *decoder_process_find(struct decoder *decoder, pid_t pid, uint64_t time)
+{
+	struct decoder_process *process = find_listed(decoder, pid, time);
+
+	if (process)
+		return process;
+	/* The notice of its birth was lost. */
+	targets_seed(pid);
+	return find_listed(decoder, pid, FOREVER);
+}
+
+void *decoder_process_state(struct decoder_process *process, unsigned int runtime)
+{
+	if (!process->states[runtime])
+		process->states[runtime] = xzalloc(runtimes[runtime]->state_size);
+	return process->states[runtime];
+}
+
+static void depart(struct decoder_process *process, const struct record *record, enum departure why)
+{
+	for (int i = 0; runtimes[i]; i++) {
+		struct hit hit = { .record = record,
+				   .process = process,
+				   .state = process->states[i] };
+
+		if (hit.state && runtimes[i]->depart)
+			runtimes[i]->depart(&hit, why);
+	}
+}
+
+static bool has_execed(const struct decoder_process *process, uint64_t time)
+{
+	LOCK_PROCESSES();
+
+	return process->since < process->traced->exec_time && process->traced->exec_time < time;
+}
+
+void decoder_process_introduce(struct decoder_process *process, const struct process_record *record)
+{
+	if (has_execed(process, record->head.time))
+		depart(process, &record->head, DEPARTURE_EXEC);
+	process->since = record->head.time;
+	if (process->fs.rights.uid != record->uid || process->fs.rights.gid != record->gid)
+		process->fs.rights = (struct rights){ .uid = record->uid, .gid = record->gid };
+	origin_from_facts(&process->origin, &record->facts);
+}
+
+struct event *decoder_process_event(const struct decoder_process *process,
+				    const struct record *record, const char *type)
+{
+	const struct origin *origin = &process->origin;
+	struct event *event = event_new(type);
+
+	event->mono_ns = record->time;
+	event->pid = (int)record->pid;
+	event->tid = (int)record->tid;
+	event->comm = event_keep(event, record->comm);
+	event->rank = origin->rank;
+	event->job = *origin->job ? origin->job : NULL;
+	event->container = *origin->container ? origin->container : NULL;
+	return event;
+}
+
+void decoder_process_add_blob(struct decoder_process *process, const struct blob_record *record)
+{
+	pid_t tid = (pid_t)record->head.tid;
+	struct blobs *blobs;
+	struct buf *slot;
+
+	HASH_FIND_INT(process->blobs, &tid, blobs);
+	if (!blobs) {
+		blobs = xzalloc(sizeof(*blobs));
+		blobs->tid = tid;
+		HASH_ADD_INT(process->blobs, tid, blobs);
+	}
+	for (int i = 0; i < BLOB_SLOTS && blobs->time != record->head.time; i++)
+		blobs->slots[i].size = 0;
+	blobs->time = record->head.time;
+	if (record->offset + record->size > BLOB_SIZE_MAX)
+		return;
+	slot = &blobs->slots[record->slot];
+	if (slot->size < record->offset + record->size) {
+		size_t more = record->offset + record->size - slot->size;
+
+		memset(buf_room(slot, more), 0, more);
+		slot->size += more;
+	}
+	if (record->size)
+		memcpy(slot->data + record->offset, record->data, record->size);
+}
+
+struct blobs *decoder_process_blobs(const struct decoder_process *process,
+				    const struct record *record)
+{
+	struct blobs *blobs;
+
+	HASH_FIND_INT(process->blobs, &record->tid, blobs);
+	return blobs && blobs->time == record->time ? blobs : NULL;
+}
+
+static void drop_blobs_before(struct decoder_process *process, uint64_t time)
+{
+	struct blobs *blobs, *next;
+
+	HASH_ITER(hh, process->blobs, blobs, next) {
+		if (blobs->time >= time)
+			continue;
+		HASH_DEL(process->blobs, blobs);
+		for (int i = 0; i < BLOB_SLOTS; i++)
+			buf_free(&blobs->slots[i]);
+		free(blobs);
+	}
+}
+
+static void destroy(struct decoder_process *process)
+{
+	LOCK_PROCESSES();
+
+	for (int i = 0; i < RUNTIME_MAX; i++)
+		free(process->states[i]);
+	drop_blobs_before(process, FOREVER);
+	DL_DELETE(process->decoder->processes, process);
+	process->traced->decoded = NULL;
+	process_unlist(process->traced);
+	process_put(process->traced);
+	free(process);
+}
+
+static bool maps_runtime(const struct traced_process *traced)
+{
+	return traced->mapped_runtime_at > traced->exec_time;
+}
+
+/* Returns the process, if it is one whose end is reported. Otherwise forgets it. */
+static struct decoder_process *take_exit(struct decoder *decoder, pid_t pid, uint64_t time)
+{
+	LOCK_PROCESSES();
+	struct traced_process *traced = process_find(pid, time);
+
+	if (!traced)
+		return NULL;
+	watcher_catch_up(decoder->watcher, traced, false);
+	if (traced->decoded || maps_runtime(traced))
+		return traced->decoded ?: create(decoder, traced, time);
+	process_unlist(traced);
+	return NULL;
+}
+
+void decoder_processes_exit(struct decoder *decoder, const struct exit_record *record)
+{
+	struct decoder_process *process =
+		take_exit(decoder, (pid_t)record->head.pid, record->head.time);
+	int status = (int)record->status;
+	struct event *event;
+
+	if (!process)
+		return;
+	depart(process, &record->head, DEPARTURE_EXIT);
+	event = decoder_process_event(process, &record->head, "process.exit");
+	if (WIFSIGNALED(status))
+		value_add_int(&event->fields, "signal", WTERMSIG(status));
+	else
+		value_add_int(&event->fields, "exit_code", WEXITSTATUS(status));
+	emit(event);
+	destroy(process);
+}
+
+static void abandon(struct decoder_process *process)
+{
+	pid_t pid = process->traced->pid;
+
+	depart(process, &(struct record){ .time = now_ns(), .pid = pid, .tid = pid },
+	       DEPARTURE_TRACING_ENDS);
+	destroy(process);
+}
+
+/* An exit that found the ring full is never heard of. */
+static void check_presence(struct traced_process *traced, void *time)
+{
+	if (traced->ended_at == FOREVER && kill(traced->pid, 0) && errno == ESRCH)
+		traced->ended_at = now_ns();
+	if (traced->ended_at < *(uint64_t *)time && !traced->decoded)
+		process_unlist(traced);
+}
+
+static bool has_vanished(const struct decoder_process *process, uint64_t time)
+{
+	LOCK_PROCESSES();
+
+	return process->traced->ended_at < time;
+}
+
+static void forget_before(uint64_t time, bool sweep)
+{
+	LOCK_PROCESSES();
+
+	process_forget_before(time);
+	if (sweep)
+		process_each(check_presence, &time);
+}
+
+void decoder_processes_tick(struct decoder *decoder, uint64_t time)
+{
+	/* A record is stamped before it is sent, so a few older ones may still come. */
+	uint64_t long_ago = time - MIN(time, BLOB_LIFE);
+	bool sweep = time > decoder->swept_at + SWEEP_INTERVAL;
+	struct decoder_process *process, *next;
+
+	forget_before(long_ago, sweep);
+	decoder->swept_at = sweep ? time : decoder->swept_at;
+	DL_FOREACH_SAFE(decoder->processes, process, next) {
+		for (int i = 0; runtimes[i]; i++)
+			if (process->states[i] && runtimes[i]->tick)
+				runtimes[i]->tick(process, process->states[i], time);
+		drop_blobs_before(process, long_ago);
+		if (sweep && has_vanished(process, time))
+			abandon(process);
+	}
+}
+
+static void count_and_unlist(struct traced_process *traced, void *total)
+{
+	*(uint64_t *)total += maps_runtime(traced);
+	process_unlist(traced);
+}
+
+uint64_t decoder_processes_end(struct decoder *decoder)
+{
+	while (decoder->processes)
+		abandon(decoder->processes);
+	LOCK_PROCESSES();
+
+	process_each(count_and_unlist, &decoder->process_total);
+	return decoder->process_total;
+}
