@@ -26,7 +26,7 @@ static __always_inline void read_results(struct thread *thread, struct hsa_shape
 		return;
 	if (shape.action == HSA_GET_TABLE) {
 		if ((__u16)thread->args[0] == HSA_LOADER_EXTENSION)
-			send_memory(BLOB_DATA, out, 0, HSA_LOADER_TABLE_ENTRIES * sizeof(out), 0);
+			send_memory(BLOB_DATA, out, 0, HSA_LOADER_TABLE_ENTRIES * sizeof(out));
 		return;
 	}
 	if (shape.action == HSA_GET_INFO && (__u32)thread->args[1] == HSA_INFO_URI) {
@@ -39,7 +39,7 @@ static __always_inline void read_results(struct thread *thread, struct hsa_shape
 	if (shape.action == HSA_QUERY_SEGMENTS && thread->args[0]) {
 		count = record->out < HSA_SEGMENT_DESCRIPTORS_MAX ? record->out :
 								    HSA_SEGMENT_DESCRIPTORS_MAX;
-		send_memory(BLOB_DATA, thread->args[0], 0, count * HSA_SEGMENT_DESCRIPTOR_SIZE, 0);
+		send_memory(BLOB_DATA, thread->args[0], 0, count * HSA_SEGMENT_DESCRIPTOR_SIZE);
 	}
 }
 
@@ -100,7 +100,7 @@ static __always_inline void report_refusal(struct thread *thread, struct pt_regs
 	else if (!returned)
 		bundle = search(thread, thread->sp, WANT_BUNDLE);
 	if (bundle)
-		send_memory(BLOB_DATA, bundle, 0, HSA_HEADER_SIZE, 0);
+		send_memory(BLOB_DATA, bundle, 0, HSA_HEADER_SIZE);
 	record = new_record(thread, struct hsa_call_record, HSA_RECORD_CALL);
 	describe_call(thread, record, returned ? call : NULL,
 		      returned ? REG_RESULT(regs) : HIP_NO_BINARY_FOR_GPU);

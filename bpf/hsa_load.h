@@ -89,7 +89,7 @@ static __always_inline bool fits_ring(__u64 size)
 static __always_inline void send_object(struct thread *thread, __u64 address, __u64 size)
 {
 	thread->share = SHARE_BULK;
-	send_memory(BLOB_STREAM, address, 0, size, 0);
+	send_memory(BLOB_STREAM, address, 0, size);
 	thread->share = SHARE_EVIDENCE;
 }
 
@@ -157,7 +157,7 @@ static __always_inline enum urgency end_load(struct thread *thread, struct hsa_s
 	record->size = reader.size;
 	read_text(record->uri, sizeof(record->uri), reader.uri);
 	send_memory(BLOB_DATA, reader.address, 0,
-		    reader.size < HSA_HEADER_SIZE ? reader.size : HSA_HEADER_SIZE, 0);
+		    reader.size < HSA_HEADER_SIZE ? reader.size : HSA_HEADER_SIZE);
 	if (failed)
 		read_text(record->gpu_target, sizeof(record->gpu_target),
 			  agent ? search(thread, agent, WANT_TARGET_NAME) : 0);

@@ -9,13 +9,13 @@
  * checks a global function once however often it is called, so loops of loops cost it little.
  * step() must be global too, and keeps its position in a cursor of the thread.
  */
-#define DEFINE_LOOP(name, step, limit)            \
-	__noinline int name(void)                 \
-	{                                         \
-		for (int i = 0; i < (limit); i++) \
-			if (step())               \
-				return 1;         \
-		return 0;                         \
+#define DEFINE_LOOP(name, step, limit)                 \
+	__noinline int name(void)                      \
+	{                                              \
+		for (int i = 0; i < (int)(limit); i++) \
+			if (step())                    \
+				return 1;              \
+		return 0;                              \
 	}
 
 /* At most 65,536 steps. */

@@ -61,7 +61,8 @@ static __always_inline int send_piece(struct thread *thread, __u64 size, const _
 	return PIECE_SENT;
 }
 
-__noinline int send_next_piece(void)
+/* Returns non-zero when there is no more to send. */
+static __always_inline int send_next(const bool resident_only)
 {
 	struct thread *thread = current_thread();
 	struct cursor *cursor;
@@ -75,38 +76,55 @@ __noinline int send_next_piece(void)
 	size = (cursor->slot == BLOB_STREAM ? PIECE_LARGE : PAGE_SIZE) - address % PAGE_SIZE;
 	if (size > cursor->end - cursor->at)
 		size = cursor->end - cursor->at;
-
-	if (!(cursor->flags & BLOB_RESIDENT_ONLY))
+	if (!resident_only)
 		touch_memory(address, size);
 	if (size <= PIECE_SMALL)
 		result = send_piece(thread, size, PIECE_SMALL, FROM_MEMORY);
-	else if (size <= PAGE_SIZE)
+	else if (size <= PAGE_SIZE || resident_only)
 		result = send_piece(thread, size, PAGE_SIZE, FROM_MEMORY);
 	else
 		result = send_piece(thread, size, PIECE_LARGE, FROM_MEMORY);
-
 	if (result == PIECE_NO_ROOM)
 		return 1;
 	cursor->at += size;
-	return result == PIECE_UNREADABLE && !(cursor->flags & BLOB_RESIDENT_ONLY);
+	return result == PIECE_UNREADABLE && !resident_only;
+}
+
+__noinline int send_next_piece(void)
+{
+	return send_next(false);
 }
 
 DEFINE_LONG_LOOP(send_pieces, send_next_piece)
 
-__noinline int send_memory(__u32 slot, __u64 base, __u64 offset, __u64 size, __u32 flags)
+/* The verifier refuses a tracepoint that could reach a sleeping helper, so this has its own loop.
+ */
+__noinline int send_next_resident_piece(void)
+{
+	return send_next(true);
+}
+
+DEFINE_LOOP(send_resident_pieces, send_next_resident_piece, BLOB_SIZE_MAX / PAGE_SIZE + 1)
+
+static __always_inline bool start_blob(__u32 slot, __u64 base, __u64 offset, __u64 size)
 {
 	struct thread *thread = current_thread();
 
-	if (!thread)
-		return 0;
-	thread->cursor = (struct cursor){
-		.base = base,
-		.at = offset,
-		.end = offset + size,
-		.slot = slot,
-		.flags = flags,
-	};
-	return send_pieces();
+	if (thread)
+		thread->cursor = (struct cursor){
+			.base = base, .at = offset, .end = offset + size, .slot = slot
+		};
+	return thread;
+}
+
+__noinline int send_memory(__u32 slot, __u64 base, __u64 offset, __u64 size)
+{
+	return start_blob(slot, base, offset, size) && send_pieces();
+}
+
+__noinline int send_resident_memory(__u32 slot, __u64 base, __u64 offset, __u64 size)
+{
+	return start_blob(slot, base, offset, size) && send_resident_pieces();
 }
 
 __noinline int send_text(__u64 address)

@@ -5,17 +5,19 @@
 #include "compat.h"
 #include "ring.h"
 
-enum blob_flags {
-	/* Leave out pages that are not in memory, rather than bring them in. */
-	BLOB_RESIDENT_ONLY = 1,
-};
+/* memory.bpf.c. These three may sleep, and so are for uprobes only. */
 
-/* memory.bpf.c. Brings in the pages of a short stretch. Returns whether the first is there now. */
+/* Brings in the pages of a short stretch. Returns whether the first is there now. */
 int touch_memory(__u64 address, __u64 size);
 /* Sends @size bytes from @base + @offset, within the thread's share of the ring. */
-int send_memory(__u32 slot, __u64 base, __u64 offset, __u64 size, __u32 flags);
+int send_memory(__u32 slot, __u64 base, __u64 offset, __u64 size);
 /* Sends a string of up to a page as BLOB_TEXT. */
 int send_text(__u64 address);
+
+/* These two never sleep. */
+
+/* Like send_memory(), but leaves out the pages that are not in memory. */
+int send_resident_memory(__u32 slot, __u64 base, __u64 offset, __u64 size);
 /* Sends the start of the thread's scratch memory. */
 int send_scratch(__u32 slot, __u64 offset, __u32 size);
 

@@ -147,7 +147,7 @@ __noinline int mpich_send_chain(__u64 ring_address, __u32 index)
 		__u64 offset = index * sizeof(struct mpich_ring_entry);
 		__u32 previous = peek(ring_address + offset) >> 32;
 
-		send_memory(BLOB_DATA, ring_address, offset, sizeof(struct mpich_ring_entry), 0);
+		send_memory(BLOB_DATA, ring_address, offset, sizeof(struct mpich_ring_entry));
 		if (previous <= MPICH_CLASS_MASK)
 			break;
 		index = MPICH_RING_INDEX(previous);

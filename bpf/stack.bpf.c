@@ -34,5 +34,5 @@ __noinline int send_saved_stack(void)
 	if (main_stack_end - thread->sp < size)
 		size = main_stack_end - thread->sp;
 	/* A page that was never written holds no return address. */
-	return send_memory(BLOB_STACK, thread->sp, 0, size, BLOB_RESIDENT_ONLY);
+	return send_resident_memory(BLOB_STACK, thread->sp, 0, size);
 }

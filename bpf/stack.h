@@ -4,7 +4,7 @@
 
 #include "memory.h"
 
-/* stack.bpf.c. Expects the registers in the thread's scratch memory. */
+/* stack.bpf.c. Expects the registers in the thread's scratch memory. It never sleeps. */
 int send_saved_stack(void);
 
 static __always_inline bool stack_wanted(bool by_default)

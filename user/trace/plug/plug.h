@@ -9,7 +9,9 @@ struct decoder;
 struct decoder_process;
 struct frame;
 struct hit;
+struct stack;
 struct traced_process;
+struct value;
 
 /* A process that had a library mapped before it had probes. */
 struct existing_process {
@@ -49,6 +51,13 @@ struct runtime {
 	void (*tick)(struct decoder_process *process, void *state, uint64_t time);
 	/* Optional. Settles and empties the state, with a hit that has no plan. */
 	void (*depart)(const struct hit *hit, enum departure why);
+	/*
+	 * Optional. Adds to the @fields of a `process.stack` what the thread is doing in this
+	 * runtime. The hit has no plan, and @stack may be NULL. Only with @is_alive may the process
+	 * be read.
+	 */
+	void (*describe_thread)(const struct hit *hit, const struct stack *stack, bool is_alive,
+				struct value *fields);
 	/* Optional. Whether a frame outside the probed library is still not the user's. */
 	bool (*owns_frame)(const struct frame *frame, const struct plan *plan);
 };
