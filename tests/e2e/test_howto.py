@@ -73,8 +73,20 @@ def test_adding_a_runtime(root, spawn, tmp_path):
 
     tool("gcc", "-g", "-xc", "-", "-o", tmp_path / "app",
          input="void foo_fail(int code) {}\nint main(void) { foo_fail(-7); }\n")
-    run = spawn("build/accelsnoop", "record", "-o", "run", "-e", "foo", "--json", "./app").wait()
+    scrape = ("./app; until curl -s 127.0.0.1:9464/metrics | grep ^accelsnoop_foo_failures_total.1"
+              " >&2; do sleep 0.1; done")
+    run = spawn("build/accelsnoop", "record", "-o", "run", "-e", "foo", "--json", "--lib", "app",
+                "--listen", "127.0.0.1:9464", "sh", "-c", scrape).wait()
     [event] = [e for e in map(json.loads, run.stdout.splitlines()) if e["type"] == "foo.failure"]
     assert (event["code"], event["caller"]) == (-7, "<stdin>:2")
-    assert "foo.failure: code=-7 " in run.stderr
+    assert "foo.failure: failed with code -7 at <stdin>:2" in run.stderr
+    assert "accelsnoop_foo_failures_total 1\n" in run.stderr
+    assert "1 x foo.failure: failed with code -7 at <stdin>:2" in \
+        spawn("build/accelsnoop", "report", "run").wait().stdout
+    for form in ["folded", "trace", "perf"]:
+        spawn("build/accelsnoop", "export", "-f", form, "-o", form, "run").wait()
+    assert ";main;foo_fail;foo.failure 1" in (tmp_path / "folded").read_text()
+    assert "foo.failure" in [e["name"] for e in
+                             json.loads((tmp_path / "trace").read_text())["traceEvents"]]
+    assert "foo.failure" in spawn("perf", "script", "-i", "perf").wait().stdout
     assert "runtime foo" in spawn("build/accelsnoop", "check", "app").wait().stdout

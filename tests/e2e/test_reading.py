@@ -33,12 +33,11 @@ def rewritten(change):
     lambda text: "\ufeff" + text,
     lambda text: text.replace("\n", "\n\n \t\r\n"),
     lambda text: text.rstrip("\n"),
-    lambda text: text + '{"type":"new.kind","time":"2030-01-01T00:00:00Z","host":"x","pid":5}\n',
     lambda text: text.replace('"count": 10', '"count": 10.0'),
     lambda text: text.replace("T12:", "T13:").replace('Z"', '+01:00"'),
     rewritten(lambda event: dict(reversed(event.items()))),
     rewritten(lambda event: event | {"new": {"deep": [1.5, None, "x"]}, "container": None}),
-], ids=["crlf", "bom", "empty lines", "no last newline", "unknown type", "whole float",
+], ids=["crlf", "bom", "empty lines", "no last newline", "whole float",
         "time zone", "key order", "unknown fields"])
 def test_forms_that_change_nothing(node, accelsnoop, tmp_path, change):
     (tmp_path / "saved").write_bytes(change(node.text()).encode())

@@ -233,3 +233,19 @@ def test_text_from_a_program_stays_text(node, report):
     summary = report(node)
     assert summary["jobs"][0]["first_failure"]["message"] == evil
     assert all(c == "\n" or c.isprintable() for c in summary["text"])
+
+
+def test_an_unknown_type_is_counted_and_named(node, report):
+    node.process(10, 3).add("new.kind", 1).add("new.kind", 2).add('"odd"', 3, failed=True, code=7)
+    summary = report(node)
+    assert (summary["totals"]["new.kind"], summary["totals"]['"odd"']) == (2, 1)
+    assert "2 x new.kind" in summary["text"]
+    assert '1 x "odd", rank 3: failed=true code=7' in summary["text"]
+
+
+@pytest.mark.parametrize("status", ["hipErrorInvalidKernelFile", "hipErrorSharedObjectInitFailed"])
+def test_every_refusal_of_hip_in_an_old_recording_is_a_failed_load(node, report, status):
+    node.process(10).add("hsa.call", 1, function="hipModuleLoad", status=status,
+                         reason="It is text.")
+    summary = report(node)
+    assert summary["hsa"]["failed_loads"] == 1 and "It is text." in summary["text"]

@@ -2,8 +2,10 @@
 /* Any bytes as an events.jsonl, through the reader, the report and every export. */
 #include <sys/mman.h>
 
+#include "analysis/summary.h"
 #include "output/export/export.h"
-#include "output/report/report.h"
+#include "output/report/text.h"
+#include "runtime/runtimes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -17,7 +19,7 @@ static void report(char *path)
 	struct event *summary = event_new("report");
 	struct buf text = {};
 
-	report_build(reader, &summary->fields);
+	summary_read(reader, &summary->fields);
 	report_put_text(&text, &summary->fields, false);
 	if (memchr(text.data, '\033', text.size))
 		abort();
@@ -50,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (write_all(fd, data, size))
 		abort();
+	runtimes_plug_in();
 	log_redirect(stay_silent);
 	report(path);
 	export(path, perf_open);

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "output/report/ranks.h"
+#include "analysis/ranks.h"
 
 #define RANKS 40
 

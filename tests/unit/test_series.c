@@ -8,7 +8,9 @@
 #include "output/http.h"
 #include "output/series.h"
 
-static const struct metric_type errors = { "errors_total", METRIC_COUNTER, "", { "f", "c" } };
+static const struct metric_type errors = { .name = "errors_total",
+					   .help = "",
+					   .labels = { "f", "c" } };
 
 static void expect_lines(struct metric *metric, const char *lines)
 {
@@ -49,7 +51,7 @@ static void invented_names_stay_bounded_and_counted(void **state __maybe_unused)
 
 static void histograms_are_cumulative_seconds(void **state __maybe_unused)
 {
-	const struct metric_type type = { "t", METRIC_HISTOGRAM, "", {} };
+	const struct metric_type type = { .name = "t", .kind = METRIC_HISTOGRAM, .help = "" };
 	struct metric metric = { .type = &type };
 
 	series_observe(metric_series(&metric, NULL, NULL), 1);

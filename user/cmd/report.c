@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <getopt.h>
 
+#include "analysis/summary.h"
 #include "cmd/cmd.h"
 #include "event/json.h"
-#include "output/report/report.h"
+#include "output/report/text.h"
 
 static const char help[] =
 	"Usage: accelsnoop report [OPTIONS] DIR...\n\n"
@@ -29,7 +30,7 @@ static int print_report(char **paths, size_t count, bool json, bool all)
 	if (!reader)
 		return -EINVAL;
 	summary = event_new("report");
-	report_build(reader, &summary->fields);
+	summary_read(reader, &summary->fields);
 	err = reader_close(reader);
 	if (json) {
 		json_put_value(&out, &summary->fields);

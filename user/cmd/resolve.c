@@ -6,7 +6,7 @@
 
 #include "cmd/cmd.h"
 #include "event/reader.h"
-#include "output/resolution.h"
+#include "output/resolution_text.h"
 
 /* Shorter numbers in a log are flags and sizes. */
 #define LOGGED_ADDRESS_MIN 0x10000

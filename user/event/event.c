@@ -2,6 +2,7 @@
 #include "event/event.h"
 
 #include "base/text.h"
+#include "event/type.h"
 
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free free
@@ -12,7 +13,9 @@ struct event *event_new(const char *type)
 {
 	struct event *event = xresize(NULL, 1, sizeof(*event));
 
-	*event = (struct event){ .type = type, .rank = RANK_UNKNOWN };
+	*event = (struct event){ .type = type,
+				 .about = event_type_find(type),
+				 .rank = RANK_UNKNOWN };
 	obstack_begin(&event->arena, ARENA_CHUNK);
 	event->fields = (struct value){ .kind = VALUE_OBJECT, .arena = &event->arena };
 	return event;

@@ -38,9 +38,11 @@ struct value {
 };
 
 struct code_image;
+struct event_type;
 
 struct event {
 	const char *type;
+	const struct event_type *about; /* never NULL; see event/type.h */
 	uint64_t mono_ns, real_ns;
 	const char *host;
 	int pid, tid; /* 0 unless this is an event of a process */

@@ -55,6 +55,15 @@ void json_put_time(struct buf *out, uint64_t real_ns)
 	buf_putc(out, 'Z');
 }
 
+const char *json_keep_key(struct value *parent, const char *key)
+{
+	static __thread struct buf quoted;
+
+	quoted.size = 0;
+	buf_put_json_string(&quoted, key);
+	return obstack_copy0(parent->arena, quoted.data + 1, quoted.size - 2);
+}
+
 static void put_key(struct buf *out, const char *key)
 {
 	size_t size = strlen(key);

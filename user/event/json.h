@@ -13,3 +13,5 @@ void json_put_loss(struct buf *out, const struct event *next, const char *where,
 void json_put_value(struct buf *out, const struct value *value);
 /* Appends RFC 3339 in UTC with nanoseconds, without quotes. */
 void json_put_time(struct buf *out, uint64_t real_ns);
+/* Any text as a key for a member of @parent, which lives as long as that does. */
+const char *json_keep_key(struct value *parent, const char *key);

@@ -2,7 +2,7 @@
 /* The rules of docs/events.md that several outputs apply. */
 #pragma once
 
-#include "event/event.h"
+#include "event/type.h"
 
 /* A size, duration or count: 0 where it is missing or negative. */
 static inline uint64_t event_amount(const struct event *event, const char *key)
@@ -20,28 +20,39 @@ static inline const char *event_text(const struct event *event, const char *key)
 /* How many occurrences the event stands for: more than one in a storm of errors. */
 static inline uint64_t event_weight(const struct event *event)
 {
-	return event_is(event, "mpi.error") ? event_amount(event, "count") ?: 1 : 1;
+	return event->about->is_counted ? event_amount(event, "count") ?: 1 : 1;
 }
 
 /* An error that was only counted, and so has no stack of its own. */
 static inline bool event_is_storm_count(const struct event *event)
 {
-	return event_is(event, "mpi.error") && !value_get(&event->fields, "stack") &&
+	return event->about->is_counted && !value_get(&event->fields, "stack") &&
 	       !value_bool(&event->fields, "fatal");
 }
 
-static inline bool hsa_call_failed(const struct event *call)
+/* For the producer of a type whose events are not all failures. */
+static inline void event_mark_failed(struct event *event)
 {
-	const char *status = event_text(call, "status");
-
-	return status && strcmp(status, "HSA_STATUS_SUCCESS") != 0 &&
-	       strcmp(status, "HSA_STATUS_INFO_BREAK") != 0;
+	value_add_bool(&event->fields, "failed", true);
 }
 
-static inline bool hsa_load_failed(const struct event *call)
+static inline enum event_level event_level(const struct event *event)
 {
-	return hsa_call_failed(call) &&
-	       (starts_with(event_text(call, "function") ?: "", "hsa_executable_load_") ||
-		!strcmp(event_text(call, "status"), "hipErrorNoBinaryForGpu") ||
-		!strcmp(event_text(call, "status"), "hipErrorInvalidValue"));
+	return value_bool(&event->fields, "failed") ? LEVEL_FAILURE : event->about->level;
+}
+
+static inline bool event_has_failed(const struct event *event)
+{
+	return event_level(event) == LEVEL_FAILURE;
+}
+
+static inline enum event_retention event_retention(const struct event *event)
+{
+	return event_level(event) == LEVEL_ROUTINE ? event->about->retention : KEEP_LONGEST;
+}
+
+/* The time that orders events, also across hosts. */
+static inline uint64_t event_time(const struct event *event)
+{
+	return event->real_ns ?: event->mono_ns;
 }

@@ -2,6 +2,8 @@
 #include "event/parse.h"
 
 #include "base/text.h"
+#include "event/json.h"
+#include "event/type.h"
 
 #include <ctype.h>
 #include <json-c/json.h>
@@ -19,15 +21,6 @@ static bool is_whole(struct json_object *json)
 		return json_object_is_type(json, json_type_int);
 	number = json_object_get_double(json);
 	return number == floor(number) && fabs(number) < 0x1p63;
-}
-
-static const char *keep_key(struct value *parent, const char *key)
-{
-	static __thread struct buf quoted;
-
-	quoted.size = 0;
-	buf_put_json_string(&quoted, key);
-	return obstack_copy0(parent->arena, quoted.data + 1, quoted.size - 2);
 }
 
 /* json-c refuses more than 32 levels, which bounds the recursion. */
@@ -50,7 +43,7 @@ static void add_json(struct value *parent, const char *key, struct json_object *
 		struct value *object = value_add_object(parent, key);
 
 		json_object_object_foreach(json, name, member)
-			add_json(object, keep_key(object, name), member);
+			add_json(object, json_keep_key(object, name), member);
 	}
 }
 
@@ -117,9 +110,9 @@ static const char *take_member(struct event *event, const char *key, struct json
 	} else if (strcmp(key, "type") != 0) {
 		/* A total must not be wrong without a word. */
 		if (!strcmp(key, "count") && !is_natural(json, INT64_MAX) &&
-		    (event_is(event, "mpi.error") || event_is(event, "lost")))
+		    (event->about->is_counted || event_is(event, "lost")))
 			return "`count` must be a whole number from 0";
-		add_json(&event->fields, keep_key(&event->fields, key), json);
+		add_json(&event->fields, json_keep_key(&event->fields, key), json);
 	}
 	return NULL;
 }
@@ -133,8 +126,8 @@ static struct event *to_event(struct json_object *json, const char **problem)
 		*problem = "not an object with a `type`";
 		return NULL;
 	}
-	event = event_new(NULL);
-	event->type = event_keep(event, json_object_get_string(type));
+	event = event_new(json_object_get_string(type));
+	event->type = event_keep(event, event->type);
 	event->host = "unknown";
 	json_object_object_foreach(json, key, member) {
 		*problem = member ? take_member(event, key, member) : NULL;
@@ -143,6 +136,8 @@ static struct event *to_event(struct json_object *json, const char **problem)
 			return NULL;
 		}
 	}
+	if (event->about->upgrade)
+		event->about->upgrade(event);
 	return event;
 }
 

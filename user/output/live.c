@@ -3,7 +3,7 @@
 
 #include "base/async_writer.h"
 #include "event/meaning.h"
-#include "output/wording.h"
+#include "output/event_line.h"
 
 #define BACKLOG (4 * MIB)
 /* Nobody reads more, and a terminal would fall behind. Failures have an allowance of their own. */
@@ -120,9 +120,9 @@ static void write_event(struct output *output, const struct event *event)
 	} else if (!event->pid && event_is(event, "end")) {
 		tell_unshown(live);
 		put_summary(live, event);
-	} else if (spend(wording_is_failure(event) ? &live->failures : &live->routine,
+	} else if (spend(event_has_failed(event) ? &live->failures : &live->routine,
 			 event->mono_ns)) {
-		wording_put_event(&live->text, event, live->colour);
+		event_line_put(&live->text, event, live->colour);
 	} else {
 		live->unshown++;
 	}

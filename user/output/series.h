@@ -6,25 +6,12 @@
 #pragma once
 
 #include "base/text.h"
+#include "event/type.h"
 
 /* Past this many series in a metric, a new series has "other" as its first label. */
 #define MAX_NAMED_SERIES 256
 /* Past this many, as both. */
 #define MAX_SERIES 384
-
-enum metric_kind {
-	METRIC_COUNTER,
-	METRIC_GAUGE,
-	METRIC_SECONDS, /* a gauge that is set in nanoseconds */
-	METRIC_HISTOGRAM, /* of nanoseconds, shown as seconds */
-};
-
-struct metric_type {
-	const char *name;
-	enum metric_kind kind;
-	const char *help;
-	const char *labels[2];
-};
 
 struct series;
 

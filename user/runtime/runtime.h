@@ -3,6 +3,7 @@
 #pragma once
 
 #include "event/loss.h"
+#include "event/meaning.h"
 #include "trace/decode/decoder.h"
 #include "trace/decode/emit.h"
 #include "trace/decode/frames.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "runtime/runtimes.h"
 
+#include "event/type.h"
 #include "trace/plug/plug.h"
 
 #define RUNTIME(name) extern const struct runtime name##_runtime;
@@ -18,4 +19,6 @@ _Static_assert(ARRAY_SIZE(built_in) - 1 <= RUNTIME_MAX, "raise RUNTIME_MAX");
 void runtimes_plug_in(void)
 {
 	runtimes = built_in;
+	for (const struct runtime *const *runtime = runtimes; *runtime; runtime++)
+		event_types_add((*runtime)->event_types);
 }

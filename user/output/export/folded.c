@@ -4,7 +4,7 @@
 
 #include "event/meaning.h"
 #include "output/export/export.h"
-#include "output/storm.h"
+#include "analysis/storm.h"
 
 /* Not in a struct table, whose keys are shorter than a stack can be. */
 struct line {
@@ -57,7 +57,7 @@ static void put_stack(struct folded *folded, const struct event *event)
 static void put_leaf(struct buf *out, const struct event *event)
 {
 	const char *details[] = { event_text(event, "function"), event_text(event, "class"),
-				  hsa_call_failed(event) ? event_text(event, "status") : NULL };
+				  event_has_failed(event) ? event_text(event, "status") : NULL };
 
 	buf_putc(out, ';');
 	put_name(out, event->type);
@@ -105,8 +105,8 @@ static void folded_write(struct output *output, const struct event *event)
 {
 	struct folded *folded = container_of(output, struct folded, output);
 
-	if (!value_get(&event->fields, "stack") && !event_is(event, "mpi.error") &&
-	    !event_is(event, "hsa.call"))
+	if (!value_get(&event->fields, "stack") && !event_has_failed(event) &&
+	    !event->about->is_call)
 		return;
 	folded->stack.size = folded->text.size = 0;
 	put_stack(folded, event);

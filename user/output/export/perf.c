@@ -5,7 +5,7 @@
 #include "event/meaning.h"
 #include "output/export/export.h"
 #include "output/export/perf_file.h"
-#include "output/storm.h"
+#include "analysis/storm.h"
 
 #define PAGE_BYTES 4096ULL
 #define JITDUMP_HEADER_BYTES 40
@@ -93,16 +93,16 @@ static void add_frame(struct perf *perf, struct perf_origin origin, const struct
 
 static void build_chain(struct perf *perf, struct perf_origin origin, const struct event *event)
 {
-	perf->chain.size = 0;
-	if (event_is(event, "hsa.kernel")) {
-		uint64_t address = value_address(&event->fields, "address");
+	const char *place = event->about->place;
+	uint64_t address = place ? value_address(&event->fields, place) : 0;
 
+	perf->chain.size = 0;
+	if (address)
 		buf_put(&perf->chain, &address, sizeof(address));
-	}
 	value_for_each(frame, value_get(&event->fields, "stack"))
 		add_frame(perf, origin, frame);
-	if (event_is(event, "adump.callback") && !perf->chain.size)
-		add_frame(perf, origin, value_get(&event->fields, "callback"));
+	if (place && !perf->chain.size)
+		add_frame(perf, origin, value_get(&event->fields, place));
 	storm_attribute(&perf->storms, event->pid, event, &perf->chain);
 }
 
@@ -115,7 +115,7 @@ static void mark_jitdump(struct perf *perf, const struct event *load)
 	__auto_free char *path = NULL;
 	struct stat info;
 
-	if (!name || row->count++)
+	if (row->count++)
 		return;
 	path = xformat("%s/%s", perf->target.folder, name);
 	/* perf inject gives up on a file that is missing or empty, and writes beside any other. */
@@ -153,7 +153,7 @@ static void perf_write(struct output *output, const struct event *event)
 		perf->too_many_kinds = true;
 		return;
 	}
-	if (event_is(event, "hsa.load"))
+	if (event_text(event, "jitdump"))
 		mark_jitdump(perf, event);
 	name_thread(perf, origin, event->comm);
 	build_chain(perf, origin, event);

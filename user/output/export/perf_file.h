@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "output/table.h"
+#include "base/table.h"
 
 #define PERF_MAX_KINDS 32
 #define PERF_MAX_FRAMES 1024

@@ -5,7 +5,7 @@
 #include "event/json.h"
 #include "event/meaning.h"
 #include "output/export/export.h"
-#include "output/table.h"
+#include "base/table.h"
 
 /* Added to the ids of a process whose PID an earlier one had. No real PID is as large. */
 #define PID_LIMIT (1LL << 22)
@@ -49,10 +49,9 @@ static void put_track_name(struct buf *out, const struct event *event, long long
 			   pid, event->rank);
 }
 
-/* These two may be written down after the exit that they belong to. */
 static bool may_follow_exit(const struct event *event)
 {
-	return event_is(event, "hsa.unload") || event_is_storm_count(event);
+	return event->about->may_follow_exit || event_is_storm_count(event);
 }
 
 /* Names the event's track if it is new, and returns what to add to the event's ids. */
@@ -93,14 +92,13 @@ static void trace_write(struct output *output, const struct event *event)
 	struct buf *out = &trace->text;
 	long long shift;
 
-	/* One load can have 20,000 kernels, all at the same instant. */
-	if (event_is(event, "hsa.kernel"))
+	if (event->about->is_off_timeline)
 		return;
 	out->size = 0;
 	shift = event->pid ? open_track(trace, event) : 0;
 	put_name(out, event);
 	buf_printf(out, ",\"pid\":%lld,\"tid\":%lld", event->pid + shift, event->tid + shift);
-	if (event_is(event, "hsa.call")) {
+	if (event->about->is_call) {
 		uint64_t duration = MIN(event_amount(event, "duration_ns"), event->mono_ns);
 
 		buf_puts(out, ",\"ph\":\"X\"");

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The outline of the text report, and its closing account of what may be missing. */
 #include "output/report/page.h"
-#include "output/report/report.h"
+#include "output/report/text.h"
 
 #define ROWS 3
 #define LOSSES 6
@@ -80,6 +80,28 @@ static void put_gaps(struct page *page, const struct value *summary)
 	buf_free(&text);
 }
 
+static void put_failure(struct page *page, const struct value *site)
+{
+	page_line(page, "    %llu x %s%s: %s", number_of(site, "count"), name_of(site, "type").text,
+		  ranks_of(", ", site, "ranks").text, value_string(site, "message"));
+}
+
+static void put_unknown(struct page *page, const struct value *type)
+{
+	page_line(page, "    %llu x %s", number_of(type, "count"), name_of(type, "type").text);
+}
+
+static void put_other_events(struct page *page, const struct value *summary)
+{
+	const struct value *failures = value_get(summary, "other_failures");
+	const struct value *unknown = value_get(summary, "unknown_types");
+
+	if (value_first(failures) || value_first(unknown))
+		buf_puts(page->out, "\nOther events:\n");
+	page_list(page, "Failures and warnings", failures, LOSSES, put_failure);
+	page_list(page, "Of types that this version does not know", unknown, ROWS, put_unknown);
+}
+
 void report_put_text(struct buf *out, const struct value *summary, bool all)
 {
 	struct page page = { out, all };
@@ -94,6 +116,7 @@ void report_put_text(struct buf *out, const struct value *summary, bool all)
 	page_put_jobs(&page, summary);
 	page_put_hsa(&page, value_get(summary, "hsa"));
 	page_put_adump(&page, value_get(summary, "adump"));
+	put_other_events(&page, summary);
 	if (out->size == heading)
 		page_line(&page, "No MPI job, HSA call or adump hook was seen%s.",
 			  number_of(summary, "libraries") ? "" : ", and no library was attached");

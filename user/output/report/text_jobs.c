@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The jobs of the text report. */
 #include "output/report/page.h"
-#include "output/wording.h"
+#include "event/wording.h"
 
 #define FULL_JOBS 2
 #define BRIEF_JOBS 8

@@ -219,10 +219,13 @@ static void depart(const struct hit *hit, enum departure why __maybe_unused)
 	*state = (struct adump_state){};
 }
 
+extern const struct event_type adump_event_types[];
+
 const struct runtime adump_runtime = {
 	.name = "adump",
 	.entry_program = "adump_entry",
 	.return_program = "adump_return",
+	.event_types = adump_event_types,
 	.plan = plan,
 	.can_locate = can_locate,
 	.state_size = sizeof(struct adump_state),

@@ -74,10 +74,13 @@ static bool owns_frame(const struct frame *frame, const struct plan *plan __mayb
 	return starts_with(basename(frame->module), "libamdhip64.so");
 }
 
+extern const struct event_type hsa_event_types[];
+
 const struct runtime hsa_runtime = {
 	.name = "hsa",
 	.entry_program = "hsa_entry",
 	.return_program = "hsa_return",
+	.event_types = hsa_event_types,
 	.plan = hsa_plan,
 	.can_locate = can_locate,
 	.scan_existing = hsa_scan_existing,

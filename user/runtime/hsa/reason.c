@@ -238,12 +238,13 @@ static const char *general_reason(const struct hsa_call_record *record, const st
 void hsa_add_status(const struct hit *hit, struct value *fields)
 {
 	const struct hsa_call_record *record = (const void *)hit->record;
+	bool is_refusal = hsa_functions[record->head.op].action >= HIP_LOAD_FILE;
 	const struct status *known = NULL;
 	struct buf why = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(statuses) && !known; i++)
 		known = statuses[i].value == record->status ? &statuses[i] : NULL;
-	if (hsa_functions[record->head.op].action >= HIP_LOAD_FILE) {
+	if (is_refusal) {
 		explain_refusal(hit, fields, &why);
 	} else {
 		if (known)
@@ -256,5 +257,8 @@ void hsa_add_status(const struct hit *hit, struct value *fields)
 			buf_puts(&why, general_reason(record, known));
 	}
 	value_add_string(fields, "reason", buf_string(&why));
+	value_add_bool(fields, "failed", true);
+	if (is_refusal || record->head.kind == HSA_RECORD_LOAD)
+		value_add_bool(fields, "load_failed", true);
 	buf_free(&why);
 }

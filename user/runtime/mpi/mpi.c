@@ -210,10 +210,13 @@ static bool owns_frame(const struct frame *frame, const struct plan *plan)
 	       (plan->is_program && matches_any(frame->symbol, linked_symbols));
 }
 
+extern const struct event_type mpi_event_types[];
+
 const struct runtime mpi_runtime = {
 	.name = "mpi",
 	.entry_program = "mpi_entry",
 	.return_program = "mpi_return",
+	.event_types = mpi_event_types,
 	.plan = plan,
 	.can_locate = mpi_can_locate,
 	.state_size = sizeof(struct mpi_state),

@@ -7,6 +7,7 @@
 
 struct decoder;
 struct decoder_process;
+struct event_type;
 struct frame;
 struct hit;
 struct stack;
@@ -35,6 +36,7 @@ struct runtime {
 	const char *name;
 	const char *entry_program;
 	const char *return_program; /* NULL if no probe awaits a return */
+	const struct event_type *event_types; /* ends with one that has no name */
 
 	/* In the inspector. Returns false, having added nothing, for another's file. */
 	bool (*plan)(struct planner *planner);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/outcome.h"
+#include "analysis/outcome.h"
 
 #include "event/json.h"
 #include "event/meaning.h"

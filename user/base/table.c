@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/table.h"
+#include "base/table.h"
 
 #define MAX_TEXT (2 * KIB)
 #define MAX_NOTE 512

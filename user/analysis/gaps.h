@@ -3,7 +3,7 @@
 #pragma once
 
 #include "event/event.h"
-#include "output/table.h"
+#include "base/table.h"
 
 struct gaps {
 	struct table lost, missing_probes, degraded, late_libraries;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "event/event.h"
-#include "output/report/ranks.h"
-#include "output/table.h"
+#include "analysis/ranks.h"
+#include "base/table.h"
 
 /* How far the clocks of two hosts are taken to differ at most. */
 #define CLOCK_SKEW_NS (10 * NS_PER_S)
@@ -34,12 +34,6 @@ struct outcome {
 	struct table sites;
 	uint64_t errors, swallowed;
 };
-
-/* The time that orders events, also across hosts. */
-static inline uint64_t event_time(const struct event *event)
-{
-	return event->real_ns ?: event->mono_ns;
-}
 
 void outcome_init(struct outcome *outcome, struct outcome_quotas *quotas);
 /* Keeps @event if it is the earliest of its kind. @host must outlive the outcome. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "event/event.h"
-#include "output/table.h"
+#include "base/table.h"
 
 struct adump_summary {
 	struct table slots; /* of each process, until its recording ends */
@@ -13,8 +13,8 @@ struct adump_summary {
 };
 
 void adump_summary_init(struct adump_summary *adump);
-/* @process tells the processes apart, and matters for adump.register only. */
-void adump_summary_add(struct adump_summary *adump, const struct event *event, uint64_t process);
+/* Returns whether the event is one of its own. @process is the serial of the event's process. */
+bool adump_summary_add(struct adump_summary *adump, const struct event *event, uint64_t process);
 /* Takes the processes' tables as final. Call it at the end of each recording. */
 void adump_summary_flush(struct adump_summary *adump);
 void adump_summary_describe(struct adump_summary *adump, struct value *section);

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/adump.h"
+#include "analysis/adump.h"
 
 #include <inttypes.h>
 
 #include "event/meaning.h"
-#include "output/report/outcome.h"
-#include "output/wording.h"
+#include "event/wording.h"
 
 enum half {
 	HEAD,
@@ -67,14 +66,17 @@ static void add_exception(struct adump_summary *adump, const struct event *event
 	table_count(&adump->exception_groups, &key, 1);
 }
 
-void adump_summary_add(struct adump_summary *adump, const struct event *event, uint64_t process)
+bool adump_summary_add(struct adump_summary *adump, const struct event *event, uint64_t process)
 {
 	if (event_is(event, "adump.register"))
 		add_registration(adump, event, process);
 	else if (event_is(event, "adump.exception"))
 		add_exception(adump, event);
-	else
+	else if (event_is(event, "adump.callback"))
 		adump->callbacks++;
+	else
+		return false;
+	return true;
 }
 
 static const char *callback_of(const struct adump_summary *adump, struct key key, enum half half)

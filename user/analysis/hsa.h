@@ -3,7 +3,7 @@
 #pragma once
 
 #include "event/event.h"
-#include "output/table.h"
+#include "base/table.h"
 
 struct hsa_summary {
 	struct table objects, loaders, failures, spills, functions;
@@ -12,7 +12,7 @@ struct hsa_summary {
 };
 
 void hsa_summary_init(struct hsa_summary *hsa);
-/* @process tells the processes apart, and matters for hsa.load only. */
-void hsa_summary_add(struct hsa_summary *hsa, const struct event *event, uint64_t process);
+/* Returns whether the event is one of its own. @process is the serial of the event's process. */
+bool hsa_summary_add(struct hsa_summary *hsa, const struct event *event, uint64_t process);
 void hsa_summary_describe(struct hsa_summary *hsa, struct value *section);
 void hsa_summary_free(struct hsa_summary *hsa);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/processes.h"
+#include "analysis/processes.h"
 
 #include <signal.h>
 #include <utlist.h>
 
 #include "event/meaning.h"
-#include "output/report/jobs.h"
-#include "output/storm.h"
+#include "analysis/jobs.h"
+#include "analysis/storm.h"
 
 /* An ended process is kept a while, as an event of one of its threads can follow its exit. */
 #define MAX_ENDED 1024

@@ -2,7 +2,7 @@
 /* Gathers processes into jobs, across recordings, whether or not the launcher named them. */
 #pragma once
 
-#include "output/report/processes.h"
+#include "analysis/processes.h"
 
 #define MAX_JOB_NAME 256
 
@@ -16,6 +16,8 @@ struct jobs {
 	uint64_t omitted_processes;
 };
 
+/* Whether such an event is told of under its job. */
+bool jobs_account_for(const struct event *event);
 /* Takes over what it needs of the process's outcome. */
 void jobs_add(struct jobs *jobs, struct report_process *process);
 /* Adds `jobs`, with the failed ones first, and the totals. Call it once. */

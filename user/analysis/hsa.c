@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/hsa.h"
+#include "analysis/hsa.h"
 
 #include "event/meaning.h"
-#include "output/report/ranks.h"
+#include "analysis/ranks.h"
 
 /* Keyed by content where that is known, else by URI, and by target. The note is a URI. */
 struct object {
@@ -54,11 +54,11 @@ static void add_call(struct hsa_summary *hsa, const struct event *call)
 	const struct key key = { .texts = { event_text(call, "function") } };
 	struct function *function = table_get(&hsa->functions, &key, sizeof(*function));
 	uint64_t ns = event_amount(call, "duration_ns");
-	bool failed = hsa_call_failed(call);
+	bool failed = event_has_failed(call);
 
 	hsa->calls++;
 	hsa->failed_calls += failed;
-	if (failed && hsa_load_failed(call))
+	if (value_bool(&call->fields, "load_failed"))
 		add_failed_load(hsa, call);
 	if (!function)
 		return;
@@ -112,7 +112,7 @@ static void add_kernel(struct hsa_summary *hsa, const struct event *kernel)
 	spill->scratch_bytes = MAX(spill->scratch_bytes, event_amount(kernel, "scratch_bytes"));
 }
 
-void hsa_summary_add(struct hsa_summary *hsa, const struct event *event, uint64_t process)
+bool hsa_summary_add(struct hsa_summary *hsa, const struct event *event, uint64_t process)
 {
 	if (event_is(event, "hsa.call"))
 		add_call(hsa, event);
@@ -120,8 +120,11 @@ void hsa_summary_add(struct hsa_summary *hsa, const struct event *event, uint64_
 		add_load(hsa, event, process);
 	else if (event_is(event, "hsa.kernel"))
 		add_kernel(hsa, event);
-	else
+	else if (event_is(event, "hsa.unload"))
 		hsa->unloads++;
+	else
+		return false;
+	return true;
 }
 
 static uint64_t object_time(const void *row)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/ranks.h"
+#include "analysis/ranks.h"
 
 #include "base/text.h"
 

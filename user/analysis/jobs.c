@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/jobs.h"
+#include "analysis/jobs.h"
 
 #define MAX_HEALTHY_JOBS 30000
 #define MAX_JOBS 40000
@@ -167,6 +167,11 @@ static void record_fate(struct job *job, const struct report_process *process)
 		ranks_add(&job->fates[FATE_BAD_STATUS], rank);
 	if (process->ended && !process->finalized)
 		ranks_add(&job->fates[FATE_UNFINALIZED], rank);
+}
+
+bool jobs_account_for(const struct event *event)
+{
+	return starts_with(event->type, "mpi.");
 }
 
 void jobs_add(struct jobs *jobs, struct report_process *process)

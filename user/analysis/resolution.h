@@ -9,7 +9,17 @@ struct query {
 	bool is_held;
 };
 
-struct holder;
+/* One load that held one address. */
+struct holder {
+	uint64_t address, base;
+	struct event *answer; /* who loaded what, and when */
+	/* From hsa.kernel, for when the object is no longer in the recording. */
+	char *kernel;
+	uint64_t offset;
+	bool is_descriptor, is_unloaded;
+};
+
+struct code_object;
 
 /* Zero-initialise it, and set what is asked. */
 struct resolution {
@@ -23,6 +33,6 @@ struct resolution {
 
 void resolution_begin(struct resolution *resolution);
 void resolution_take(struct resolution *resolution, const struct event *event);
-/* @folder is the recording's. Returns 0, or a negative errno after logging why. */
-int resolution_print(struct resolution *resolution, const char *folder);
+/* Adds the function and the source line to the answer. @object may be NULL. */
+void resolution_complete(const struct holder *holder, const struct code_object *object);
 void resolution_free(struct resolution *resolution);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "event/event.h"
-#include "output/table.h"
+#include "base/table.h"
 
 /*
  * @site describes where @error happened, in any form, or is empty for a count-only event. An empty

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/storm.h"
+#include "analysis/storm.h"
 
 #include "event/meaning.h"
 
@@ -32,7 +32,7 @@ void storm_attribute(struct table *seen, uint64_t process, const struct event *e
 	const struct origin *origin;
 
 	/* A fatal error is never counted, so it is no candidate either. */
-	if (!event_is(error, "mpi.error") || value_bool(&error->fields, "fatal"))
+	if (!error->about->is_counted || value_bool(&error->fields, "fatal"))
 		return;
 	if (site->size) {
 		/* A count may or may not name its caller. */

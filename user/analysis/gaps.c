@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "output/report/gaps.h"
+#include "analysis/gaps.h"
 
 #include "base/text.h"
 #include "event/meaning.h"

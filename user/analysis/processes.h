@@ -2,7 +2,7 @@
 /* Follows each process through its events, and hands it to its job when no more can come. */
 #pragma once
 
-#include "output/report/outcome.h"
+#include "analysis/outcome.h"
 
 struct jobs;
 

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Sums events up in one tree of values, which is then printed as text, JSON or HTML. */
+#pragma once
+
+#include "event/reader.h"
+
+struct summary;
+
+struct summary *summary_new(void);
+void summary_add(struct summary *summary, const struct event *event);
+/* Call it after the events of each recording. */
+void summary_end_recording(struct summary *summary);
+/* Adds the members that docs/report.md lists to @report, and frees the summary. */
+void summary_finish(struct summary *summary, uint64_t bad_lines, struct value *report);
+
+/* All of the above, for all that @reader has. */
+void summary_read(struct reader *reader, struct value *report);

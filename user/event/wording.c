@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "event/wording.h"
+
+#include <fnmatch.h>
+
+#include "event/json.h"
+
+#define TEXT_SHOWN 400
+
+void wording_put_frame(struct buf *out, const struct value *frame)
+{
+	const char *symbol = value_string(frame, "symbol"), *file = value_string(frame, "file");
+	const char *module = value_string(frame, "module");
+
+	if (symbol)
+		buf_printf(out, "%.*s", TEXT_SHOWN, symbol);
+	else if (module)
+		buf_printf(out, "%s+%#jx", basename(module),
+			   (uintmax_t)value_int(frame, "offset", 0));
+	else
+		buf_printf(out, "%#jx", (uintmax_t)value_address(frame, "address"));
+	if (file && value_int(frame, "line", 0))
+		buf_printf(out, " (%s:%jd)", basename(file), (intmax_t)value_int(frame, "line", 0));
+	else if (symbol && module)
+		buf_printf(out, " (%s)", basename(module));
+}
+
+void wording_put_signal(struct buf *out, int signal)
+{
+	if (sigabbrev_np(signal))
+		buf_printf(out, "SIG%s", sigabbrev_np(signal));
+	else
+		buf_printf(out, "signal %d", signal);
+}
+
+static bool has_key(const struct value *value, const char *pattern)
+{
+	return value->key && !fnmatch(pattern, value->key, 0);
+}
+
+static void put_text(struct buf *out, const char *text)
+{
+	size_t start = out->size;
+
+	buf_printf(out, "%.*s%s", TEXT_SHOWN, text, strlen(text) > TEXT_SHOWN ? "..." : "");
+	/* MPICH's messages have several lines. */
+	for (size_t i = start; i < out->size; i++)
+		if (out->data[i] == '\n')
+			out->data[i] = ' ';
+}
+
+static void put_value(struct buf *out, const struct value *value)
+{
+	bool is_number = value->kind == VALUE_INT || value->kind == VALUE_UINT;
+
+	if (value->kind == VALUE_STRING) {
+		put_text(out, value->string);
+	} else if (value->kind == VALUE_ADDRESS) {
+		buf_printf(out, "%#jx", (uintmax_t)value->number);
+	} else if (value->kind == VALUE_OBJECT && value_get(value, "address") &&
+		   !value_get(value, "name")) {
+		wording_put_frame(out, value);
+	} else if (value->kind == VALUE_OBJECT && value_string(value, "name")) {
+		put_text(out, value_string(value, "name"));
+	} else if (is_number && has_key(value, "*_ns")) {
+		buf_put_duration(out, value->number);
+	} else if (is_number && has_key(value, "signal")) {
+		wording_put_signal(out, (int)value->number);
+	} else if (value->kind == VALUE_ARRAY) {
+		value_for_each(member, value) {
+			put_value(out, member);
+			buf_puts(out, member->next ? ", " : "");
+		}
+	} else {
+		json_put_value(out, value);
+	}
+}
+
+static bool is_worth_saying(const struct value *fields, const struct value *value)
+{
+	if (!value || value->kind == VALUE_BOOL)
+		return value && value->number;
+	/* Open MPI's messages start with it. */
+	if (!strcmp(value->key, "class") && value->kind == VALUE_STRING)
+		return !starts_with(value_string(fields, "message") ?: "", value->string);
+	if (!strcmp(value->key, "count"))
+		return value->number > 1;
+	return value->kind != VALUE_ARRAY || value->first;
+}
+
+static void put_formatted(struct buf *out, const struct value *fields, const char *format)
+{
+	for (const char *open; (open = strchr(format, '{'));) {
+		const char *key = strchr(open, '|') + 1, *after = strchr(key, '|') + 1;
+		const char *close = strchr(after, '}');
+		__auto_free char *name = xformat("%.*s", (int)(after - 1 - key), key);
+		const struct value *value = value_get(fields, name);
+
+		buf_put(out, format, open - format);
+		format = close + 1;
+		if (!is_worth_saying(fields, value))
+			continue;
+		buf_put(out, open + 1, key - 2 - open);
+		if (value->kind != VALUE_BOOL)
+			put_value(out, value);
+		buf_put(out, after, close - after);
+	}
+	buf_puts(out, format);
+}
+
+void wording_put_fields(struct buf *out, const struct value *fields, const char *wording)
+{
+	if (wording) {
+		put_formatted(out, fields, wording);
+		return;
+	}
+	value_for_each(field, fields) {
+		if (!strcmp(field->key, "stack"))
+			continue;
+		buf_printf(out, "%s=", field->key);
+		put_value(out, field);
+		buf_puts(out, field->next ? " " : "");
+	}
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Prints what lay at the addresses of a resolution. */
+#pragma once
+
+#include "analysis/resolution.h"
+
+/* @folder is the recording's. Returns 0, or a negative errno after logging why. */
+int resolution_print(struct resolution *resolution, const char *folder);
