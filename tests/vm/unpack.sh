@@ -28,6 +28,8 @@ if [ ! -s "$state/sources.list" ]; then
 	exit 1
 fi
 [ "$suite" != bookworm ] || add_source bookworm-security bookworm-security >>"$state/sources.list"
+# Experimental is not whole by itself.
+[ "$suite" != experimental ] || add_source bookworm sid >>"$state/sources.list"
 
 : >"$state/status"
 cat >"$state/apt.conf" <<END
@@ -36,6 +38,7 @@ cat >"$state/apt.conf" <<END
 #clear APT::Architectures;
 APT { Architecture "$arch"; Architectures { "$arch"; }; Install-Recommends false; };
 APT::Sandbox::User "$(id -un)";
+APT::Default-Release "$([ "$suite" != experimental ] || echo experimental)";
 Acquire::Languages none;
 Dir::Etc { SourceList "$state/sources.list"; SourceParts "/dev/null"; };
 Dir::State "$state";
