@@ -38,6 +38,8 @@ static __always_inline struct thread *begin_entry(struct pt_regs *regs, struct s
 			return NULL;
 	}
 	begin_hit(thread, regs, site->returns == RETURN_UNSEEN);
+	thread->ip -= site->skipped;
+	thread->sp += site->pushed;
 	thread->head.library = site->library;
 	thread->head.runtime = site->runtime;
 	thread->head.op = site->op;

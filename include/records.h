@@ -58,6 +58,8 @@ struct site {
 	__u8 returns; /* enum return_kind */
 	__u8 op; /* what the runtime calls this probe */
 	__u8 past_entry; /* how many bytes into its function it lies */
+	/* The probe lies this many bytes after `address`, and the stack has grown by this many. */
+	__u8 skipped, pushed;
 	__u64 address; /* within the library, which gives the load bias */
 	__u64 params[SITE_PARAM_WORDS]; /* the runtime's own structure */
 };
@@ -85,6 +87,9 @@ enum loss {
 enum record_kind {
 	RECORD_PROCESS,
 	RECORD_EXIT,
+	RECORD_FAULT,
+	RECORD_ENDING,
+	RECORD_THREAD,
 	RECORD_BLOB,
 	RECORD_RUNTIME, /* each runtime numbers its own kinds from here */
 };

@@ -14,6 +14,7 @@
 #define ARCH_REGISTERS 32
 #define ARCH_SP_REGISTER 31
 #define ARCH_FP_REGISTER 29
+#define ARCH_LINK_REGISTER 30
 #define ARCH_CALL_PUSHES 0
 /* Pointer authentication signs return addresses in the upper bits. */
 #define ARCH_ADDRESS_MASK ((1ULL << 48) - 1)

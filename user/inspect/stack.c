@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "inspect/stack.h"
 
+#include "inspect/arch.h"
 #include "inspect/module.h"
 #include "inspect/unwind.h"
 
@@ -10,6 +11,7 @@
 struct walk {
 	const struct stack_input *input;
 	struct buf *answer;
+	uint64_t interrupted_sp; /* for the frames that are added next */
 	size_t last_frame; /* its offset in the answer */
 };
 
@@ -40,18 +42,22 @@ static void put_frame(struct walk *walk, const struct stack_frame *frame,
 	put_text(walk->answer, build_id);
 }
 
-/* Returns false if @address is in no mapped code, and so no frame at all. */
+/* Returns false if @address is in no mapped code. A return address is then no frame at all. */
 static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf_Frame **rules)
 {
 	uint64_t instruction = address - !is_exact;
-	struct stack_frame frame = { address,
+	struct stack_frame frame = { address, .interrupted_sp = walk->interrupted_sp,
 				     .mapping = stack_find_mapping(walk->input, instruction) };
 	const struct stack_mapping *mapping = stack_mappings(walk->input) + frame.mapping;
 	const struct location *location = NULL;
 	struct module *module;
 
-	if (frame.mapping == walk->input->mapping_count)
+	if (frame.mapping == walk->input->mapping_count) {
+		frame.mapping = STACK_UNMAPPED;
+		if (is_exact)
+			put_frame(walk, &frame, &(struct located_place){}, NULL);
 		return false;
+	}
 	module = module_get(mapping->module);
 	if (module)
 		location = module_locate(module, instruction - mapping->start + mapping->offset);
@@ -73,7 +79,7 @@ static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf
 int inspect_stack(const struct inspect_input *input)
 {
 	const struct stack_input *head = input->data;
-	struct walk walk = { head, input->answer, 0 };
+	struct walk walk = { .input = head, .answer = input->answer };
 	const uint8_t *stack = (const void *)(stack_mappings(head) + head->mapping_count);
 	struct unwinder unwinder = {
 		.registers = head->registers,
@@ -84,13 +90,17 @@ int inspect_stack(const struct inspect_input *input)
 	enum unwind_result result = UNWIND_CALLER;
 	Dwarf_Frame *rules;
 
+	unwinder.registers.values[ARCH_SP_REGISTER] = head->registers.sp;
 	if (head->registers.callee)
 		add_frames(&walk, head->registers.callee, true, &rules);
 	unwind_restore_ip(&unwinder);
 	for (uint32_t depth = 0; depth < head->depth && result == UNWIND_CALLER; depth++) {
-		if (!add_frames(&walk, unwinder.registers.ip, unwinder.ip_is_exact, &rules))
-			break;
-		result = unwind_step(&unwinder, rules);
+		walk.interrupted_sp =
+			unwinder.ip_is_exact ? unwinder.registers.values[ARCH_SP_REGISTER] : 0;
+		if (add_frames(&walk, unwinder.registers.ip, unwinder.ip_is_exact, &rules))
+			result = unwind_step(&unwinder, rules);
+		else
+			result = unwinder.ip_is_exact ? unwind_wild_call(&unwinder) : UNWIND_LOST;
 	}
 	if (result == UNWIND_OUTERMOST)
 		walk.answer->data[walk.last_frame + offsetof(struct stack_frame, is_outermost)] =

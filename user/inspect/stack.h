@@ -6,6 +6,8 @@
 #include "records.h"
 
 #define STACK_DEPTH_MAX 256
+/* The `mapping` of a frame that a wild jump has left where there is no code. */
+#define STACK_UNMAPPED UINT32_MAX
 
 struct stack_mapping {
 	uint64_t start, end, offset;
@@ -22,6 +24,8 @@ struct stack_input {
 /* The answer is a series of these. Each is followed by its symbol, file and build ID as strings. */
 struct stack_frame {
 	uint64_t address, offset;
+	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
+				  */
 	uint32_t mapping, line;
 	bool has_offset, inlined;
 	bool is_outermost; /* without one such, the stack was cut short */

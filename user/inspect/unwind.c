@@ -2,6 +2,7 @@
 #include "inspect/unwind.h"
 
 #include <dwarf.h>
+#include <signal.h>
 
 #include "inspect/arch.h"
 
@@ -114,6 +115,55 @@ static enum unwind_result follow_frame_pointer(struct unwinder *unwinder)
 	return UNWIND_CALLER;
 }
 
+#ifdef __aarch64__
+/*
+ * The kernel's signal trampoline has no unwinding tables. A handler returns to it with sp at the
+ * signal's frame, and the frame pointer at a record above it that repeats two saved registers.
+ */
+static bool leave_signal_frame(struct unwinder *unwinder)
+{
+	struct registers caller = unwinder->registers;
+	uint64_t saved = caller.values[ARCH_SP_REGISTER] + sizeof(siginfo_t) +
+			 offsetof(ucontext_t, uc_mcontext.regs);
+	uint64_t record = caller.values[ARCH_FP_REGISTER];
+	__u64 fp, link;
+
+	for (int i = 0; i <= ARCH_REGISTERS; i++)
+		if (!read_stack(unwinder, saved + i * sizeof(fp),
+				i < ARCH_REGISTERS ? &caller.values[i] : &caller.ip))
+			return false;
+	if (record < saved + sizeof(mcontext_t) - sizeof(fp) ||
+	    !read_stack(unwinder, record, &fp) ||
+	    !read_stack(unwinder, record + sizeof(fp), &link) || !link ||
+	    fp != caller.values[ARCH_FP_REGISTER] || link != caller.values[ARCH_LINK_REGISTER])
+		return false;
+	unwinder->registers = caller;
+	unwinder->ip_is_exact = true;
+	return true;
+}
+#else
+/* libc's trampoline has unwinding tables. */
+static bool leave_signal_frame(struct unwinder *unwinder __maybe_unused)
+{
+	return false;
+}
+#endif
+
+enum unwind_result unwind_wild_call(struct unwinder *unwinder)
+{
+	__u64 *values = unwinder->registers.values;
+
+#ifdef ARCH_LINK_REGISTER
+	unwinder->registers.ip = values[ARCH_LINK_REGISTER] & ARCH_ADDRESS_MASK;
+#else
+	if (!read_stack(unwinder, values[ARCH_SP_REGISTER], &unwinder->registers.ip))
+		return UNWIND_LOST;
+	values[ARCH_SP_REGISTER] += ARCH_CALL_PUSHES;
+#endif
+	unwinder->ip_is_exact = false;
+	return UNWIND_CALLER;
+}
+
 void unwind_restore_ip(struct unwinder *unwinder)
 {
 	struct registers *registers = &unwinder->registers;
@@ -124,8 +174,9 @@ void unwind_restore_ip(struct unwinder *unwinder)
 
 enum unwind_result unwind_step(struct unwinder *unwinder, Dwarf_Frame *rules)
 {
-	enum unwind_result result =
-		rules ? follow_rules(unwinder, rules) : follow_frame_pointer(unwinder);
+	enum unwind_result result = rules			 ? follow_rules(unwinder, rules) :
+				    leave_signal_frame(unwinder) ? UNWIND_CALLER :
+								   follow_frame_pointer(unwinder);
 
 	unwind_restore_ip(unwinder);
 	unwinder->registers.ip &= ARCH_ADDRESS_MASK;

@@ -27,5 +27,7 @@ enum unwind_result {
 
 /* Without @rules it follows the frame pointer. */
 enum unwind_result unwind_step(struct unwinder *unwinder, Dwarf_Frame *rules);
+/* The step out of a call that has gone to where there is no code, such as through null. */
+enum unwind_result unwind_wild_call(struct unwinder *unwinder);
 /* Puts back the return address that a pending return probe has displaced from ip. */
 void unwind_restore_ip(struct unwinder *unwinder);

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/decode/frames.h"
 
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "event/loss.h"
 #include "inspect/stack.h"
-#include "trace/plug/plug.h"
+#include "trace/decode/caller.h"
 #include "trace/process/debug_search.h"
+
+/* No file has this id, since serial numbers start at 1. */
+#define VDSO_MODULE (BLAME_REQUEST + 1)
+#define UNMAPPED "[unmapped]"
 
 struct frames {
 	struct inspector *inspector;
@@ -16,6 +24,8 @@ struct frames {
 /* One user's debug files must not name another's frames, so each has modules of their own. */
 static uint64_t module_id(const struct decoder_process *process, const struct file *file)
 {
+	if (!file->inode && !strcmp(file->path, "[vdso]"))
+		return VDSO_MODULE;
 	if (!file->inode || file->is_harmful)
 		return 0;
 	return (uint64_t)file->serial << 32 | process->fs.rights.uid;
@@ -59,6 +69,19 @@ static struct mapping *mapping_of(struct frames *frames, uint64_t module)
 	return NULL;
 }
 
+/* Every 64-bit process has the same one. Linkers end a file with its section headers. */
+static int copy_own_vdso(void)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 &&
+	    !write_all(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)))
+		return fd;
+	close_descriptor(&fd);
+	return -ENOENT;
+}
+
 static int open_for_inspector(struct file_request *request, void *context)
 {
 	const struct decoder_process *process = context;
@@ -68,6 +91,8 @@ static int open_for_inspector(struct file_request *request, void *context)
 
 	if (!mapping)
 		return -ENOENT;
+	if (request->module == VDSO_MODULE)
+		return request->kind == WANT_MODULE ? copy_own_vdso() : -ENOENT;
 	if (request->kind != WANT_MODULE)
 		return debug_search_open(request, &process->fs, mapping->file->path);
 	handle = mapping_find_file(process->traced->pid, &process->fs, mapping);
@@ -94,14 +119,17 @@ static void read_answer(struct frames *frames)
 
 		memcpy(&named, at, sizeof(named));
 		at += sizeof(named);
-		if (named.mapping >= frames->mappings.count)
+		if (named.mapping >= frames->mappings.count && named.mapping != STACK_UNMAPPED)
 			return;
-		mapping = &frames->mappings.items[named.mapping];
+		mapping = named.mapping == STACK_UNMAPPED ? NULL :
+							    &frames->mappings.items[named.mapping];
 		frame = vec_add(&frames->stack.frames);
 		*frame = (struct frame){
 			.address = named.address,
-			.file_offset = named.address - mapping->start + mapping->offset,
-			.module = mapping->file->path,
+			.file_offset =
+				named.address - (mapping ? mapping->start - mapping->offset : 0),
+			.module = mapping ? mapping->file->path : UNMAPPED,
+			.interrupted_sp = named.interrupted_sp,
 			.line = (int)named.line,
 			.inlined = named.inlined,
 		};
@@ -120,10 +148,10 @@ static bool blame(struct frames *frames, int err)
 	struct mapping *mapping =
 		inspector_failed(err) ? mapping_of(frames, frames->inspector->blamed) : NULL;
 
-	if (!mapping)
+	if (!mapping || !mapping->file->inode)
 		return false;
-	log_warning("the inspector %s on %s; its frames will have no names", inspector_fate(err),
-		    mapping->file->path);
+	loss_admit("stack", 0, "the inspector %s on %s; its frames will have no names",
+		   inspector_fate(err), mapping->file->path);
 	LOCK_PROCESSES();
 
 	mapping->file->is_harmful = true;
@@ -158,32 +186,13 @@ static void ask(const struct hit *hit, struct stack_input head, const void *byte
 	frames->stack.frames.count = 0;
 	frames->stack.is_whole = false;
 	frames->stack.caller = NULL;
-	if (err)
+	if (err) {
+		loss_admit("stack", hit->process->traced->pid,
+			   "cannot unwind a stack of process %d: %s", hit->process->traced->pid,
+			   inspector_failed(err) ? "the inspector failed" : strerror(-err));
 		answer_without_inspector(frames, head.registers.ip);
-	read_answer(frames);
-}
-
-/* A library that is linked into the executable cannot be told from the program by its module. */
-static const struct frame *find_caller(const struct hit *hit)
-{
-	struct frames *frames = hit->process->decoder->frames;
-	const struct runtime *runtime = runtimes[hit->record->runtime];
-	const struct frame *all = frames->stack.frames.items;
-	size_t first = 0;
-
-	for (size_t i = 0; i < frames->stack.frames.count; i++) {
-		const struct frame *frame = &all[i];
-		bool is_inside = frame->address == all->address ||
-				 (!hit->plan->is_program && frame->module == all->module) ||
-				 (runtime->owns_frame && runtime->owns_frame(frame, hit->plan));
-
-		if (!is_inside && !frame->inlined)
-			return &all[first];
-		/* What is inlined into one of the runtime's functions is the runtime's too. */
-		if (is_inside)
-			first = i + 1;
 	}
-	return NULL;
+	read_answer(frames);
 }
 
 const struct stack *frames_unwind(const struct hit *hit)
@@ -199,8 +208,10 @@ const struct stack *frames_unwind(const struct hit *hit)
 	memcpy(&head.registers, bytes, size);
 	bytes = hit_blob(hit, BLOB_STACK, &size);
 	ask(hit, head, bytes, size);
-	frames->stack.caller = find_caller(hit);
-	return frames->stack.frames.count ? &frames->stack : NULL;
+	if (!frames->stack.frames.count)
+		return NULL;
+	caller_find(hit, &frames->stack);
+	return &frames->stack;
 }
 
 static void add_frame(struct value *parent, const char *key, const struct frame *frame)
@@ -217,6 +228,8 @@ static void add_frame(struct value *parent, const char *key, const struct frame 
 		value_add_int(fields, "line", frame->line);
 	if (frame->inlined)
 		value_add_bool(fields, "inlined", true);
+	if (frame->is_internal)
+		value_add_bool(fields, "internal", true);
 	value_add_uint(fields, "file_offset", frame->file_offset);
 	value_add_string(fields, "build_id", frame->build_id);
 }
@@ -251,7 +264,7 @@ void frames_add_function(const struct hit *hit, struct value *parent, const char
 	struct frames *frames = hit->process->decoder->frames;
 
 	ask(hit, (struct stack_input){ .registers.ip = address, .depth = 1 }, NULL, 0);
-	if (frames->stack.frames.count)
+	if (frames->stack.frames.count && strcmp(frames->stack.frames.items->module, UNMAPPED) != 0)
 		add_frame(parent, key, &frames->stack.frames.items[frames->stack.frames.count - 1]);
 	else
 		value_add_address(value_add_object(parent, key), "address", address);

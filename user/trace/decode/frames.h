@@ -7,15 +7,19 @@
 struct frame {
 	uint64_t address, file_offset, offset;
 	const char *module, *symbol, *file, *build_id; /* all but the module may be NULL */
+	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
+				  */
 	int line;
 	bool inlined;
+	bool is_internal; /* not the user's; see caller.h */
+	bool is_runtime; /* internal to a traced runtime, rather than to libc or the like */
 };
 
 /* Valid until the next call of a function here. */
 struct stack {
 	VEC(struct frame) frames;
 	bool is_whole;
-	/* The first frame outside the runtime, or NULL. */
+	/* The innermost frame of the user's program, or NULL. */
 	const struct frame *caller;
 };
 
