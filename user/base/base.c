@@ -157,6 +157,26 @@ bool parse_number(const char *text, int base, uint64_t *number)
 	return isalnum((unsigned char)*text) && !*end && !errno;
 }
 
+bool parse_duration(const char *text, uint64_t *ns)
+{
+	static const struct {
+		const char *name;
+		double seconds;
+	} units[] = { { "", 1 },     { "s", 1 },    { "m", 60 },
+		      { "min", 60 }, { "h", 3600 }, { "d", 86400 } };
+	const double seconds_max = 1e9;
+	char *unit;
+	double number = strtod(text, &unit);
+
+	for (size_t i = 0; i < ARRAY_SIZE(units) && unit != text && number >= 0; i++) {
+		if (strcasecmp(unit, units[i].name) != 0 || number * units[i].seconds > seconds_max)
+			continue;
+		*ns = number ? MAX((uint64_t)(number * units[i].seconds * NS_PER_S), 1) : 0;
+		return true;
+	}
+	return false;
+}
+
 int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	int err = pthread_create(thread, NULL, run, argument);

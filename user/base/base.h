@@ -71,6 +71,8 @@ size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t w
 /* Accepts digits and nothing else. In base 16 they may follow 0x. */
 bool parse_number(const char *text, int base, uint64_t *number);
 
+/* Seconds, or a number that ends in s, m, h or d. */
+bool parse_duration(const char *text, uint64_t *ns);
 /* Logs the cause of a failure, and returns a negative errno. */
 int start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 

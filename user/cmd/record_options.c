@@ -15,7 +15,6 @@
 #define RING_SIZE_DEFAULT_MIN (32 * MIB)
 /* Room for each CPU's rank to fail at once, with a full stack, a few times over. */
 #define RING_SIZE_PER_CPU (256 * KIB)
-#define DURATION_MAX_S 1e9
 
 static const char help[] =
 	"Usage: accelsnoop record [OPTIONS] -- CMD [ARG...]  trace CMD and its descendants\n"
@@ -24,7 +23,7 @@ static const char help[] =
 	"\n"
 	"  -o, --output DIR          the recording (default: accelsnoop-HOST-TIME); must be empty\n"
 	"      --append              continue the recording in DIR instead\n"
-	"  -d, --duration SECONDS    stop tracing after this long\n"
+	"  -d, --duration TIME       stop tracing after this long\n"
 	"  -e, --events LIST         any of mpi,hsa,adump (default: all)\n"
 	"      --cgroup PATH         with -a: only this cgroup and those below it\n"
 	"      --lib PATH            attach to this library or executable first; repeatable\n"
@@ -41,7 +40,8 @@ static const char help[] =
 	"      --buffer-size SIZE    the ring buffer (default: 32M, more on a large node)\n"
 	"      --stack-size SIZE     how much of a stack is copied (default: 64K)\n"
 	"\n"
-	"A SIZE is in bytes, or ends in K, M or G. With CMD, the exit status is CMD's.\n"
+	"A TIME is in seconds, or ends in s, m, h or d. A SIZE is in bytes, or ends in K, M or G.\n"
+	"With CMD, the exit status is CMD's.\n"
 	"\n"
 	"Examples:\n"
 	"  sudo accelsnoop record -o run -- mpirun -n 4 ./solver\n"
@@ -118,17 +118,12 @@ static bool parse_size(const char *option, const char *text, const char *least, 
 	return false;
 }
 
-static bool parse_duration(const char *text, uint64_t *ns)
+static bool parse_time(const char *option, const char *text, bool may_be_zero, uint64_t *ns)
 {
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (!*end && seconds > 0 && seconds <= DURATION_MAX_S) {
-		*ns = MAX((uint64_t)(seconds * NS_PER_S), 1);
+	if (parse_duration(text, ns) && (*ns || may_be_zero))
 		return true;
-	}
-	log_error("--duration %s is not a number of seconds (give one above 0, such as 60 or 0.5)",
-		  text);
+	log_error("%s %s is not a length of time (give seconds%s, or a number with s, m, h or d)",
+		  option, text, may_be_zero ? "" : " above 0");
 	return false;
 }
 
@@ -162,7 +157,7 @@ static bool parse_runtimes(const char *text, uint32_t *mask)
 	for (const char *word; is_valid && (word = strsep(&rest, ", "));) {
 		is_valid = !*word;
 		for (int i = 0; runtimes[i]; i++) {
-			if (!strcasecmp(word, runtimes[i]->name)) {
+			if (!strcasecmp(word, runtimes[i]->name) || !strcasecmp(word, "all")) {
 				*mask |= 1 << i;
 				is_valid = true;
 			}
@@ -245,7 +240,7 @@ static bool parse_option(int option, struct record_options *options)
 		options->folder.path = optarg;
 		return true;
 	case 'd':
-		return parse_duration(optarg, &options->duration_ns);
+		return parse_time("--duration", optarg, false, &options->duration_ns);
 	case 'e':
 		return parse_runtimes(optarg, &options->tracer.watcher.planning.runtimes);
 	case 'q':
@@ -314,6 +309,10 @@ int record_parse_options(int argc, char **argv, struct record_options *options)
 			return cmd_bad_option(option, argv);
 		if (!parse_option(option, options))
 			return EXIT_USAGE;
+		/* As in -p $(pidof solver). */
+		while (option == 'p' && optind < argc && isdigit((unsigned char)*argv[optind]))
+			if (!parse_pids(argv[optind++], options))
+				return EXIT_USAGE;
 	}
 	conflict = find_conflict(options, optind < argc);
 	if (conflict) {

@@ -19,6 +19,16 @@ static int epoll = -1;
 static struct decoder *decoder;
 static bool is_started;
 
+/* The probes read the host's clock, which a time namespace hides from us. */
+static bool has_shifted_clock(void)
+{
+	__auto_free char *offsets = read_text_file(AT_FDCWD, "/proc/self/timens_offsets");
+	char *monotonic = offsets ? strstr(offsets, "monotonic") : NULL;
+
+	return monotonic && (strtoll(monotonic + strlen("monotonic"), &monotonic, 10) ||
+			     strtoll(monotonic, NULL, 10));
+}
+
 int tracer_check(void)
 {
 	char self[PATH_MAX] = "";
@@ -43,6 +53,11 @@ int tracer_check(void)
 		     strtol(self, NULL, 10) != getpid())) {
 		log_error(
 			"/proc is not that of this PID namespace (mount it, as unshare --mount-proc does)");
+		err = -ENOTSUP;
+	}
+	if (!err && has_shifted_clock()) {
+		log_error(
+			"this time namespace shifts the monotonic clock (run accelsnoop outside it; the traced programs may stay inside)");
 		err = -ENOTSUP;
 	}
 	return err;
