@@ -19,7 +19,7 @@ T = TypeVar("T")
 TIMEOUT = float(os.environ.get("ACCELSNOOP_TIMEOUT", 90))
 PR_SET_CHILD_SUBREAPER = 36
 SANITIZER_STATUS = 86
-SANITIZER_REPORT = re.compile(r"^.*(?:ERROR: \w+Sanitizer|: runtime error: )", re.M)
+SANITIZER_REPORT = re.compile(r"^.*(?:(?:ERROR|WARNING): \w+Sanitizer|: runtime error: )", re.M)
 
 # Nothing else is inherited: SUDO_UID or a scheduler's variables would change what is recorded.
 ENVIRONMENT = {
@@ -28,6 +28,7 @@ ENVIRONMENT = {
     "LC_ALL": "C.UTF-8",
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:verify_asan_link_order=0",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
+    "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
 }
 
 
