@@ -16,7 +16,8 @@ PACKAGES_unit = $(PACKAGES_build) libcmocka-dev python3
 PACKAGES_test = $(PACKAGES_demo) $(PACKAGES_unit) python3-pytest python3-jsonschema \
 	gfortran mpich libmpich-dev python3-mpi4py hpcc dwz linux-perf llvm \
 	prometheus scdoc debhelper dpkg-dev git man-db systemd python3-yaml time \
-	clang-19 lld-19 clang-tools libamdhip64-dev python3-msgpack sudo pkgconf curl strace $(PACKAGES_deb)
+	clang-19 lld-19 clang-tools libamdhip64-dev python3-msgpack sudo libnss-extrausers pkgconf curl strace \
+	$(PACKAGES_deb)
 PACKAGES_fuzz = $(PACKAGES_build) libclang-rt-dev lld clang-tools-14
 PACKAGES_lint = $(PACKAGES_test) clang-format clang-tidy flake8 shellcheck git
 

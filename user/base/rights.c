@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/rights.h"
 
-#include <grp.h>
-#include <limits.h>
-#include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
-static struct rights invoker;
+#include "base/invoker.h"
 
 /* NULL while the thread has the collector's own. */
 static __thread const struct rights *current;
@@ -44,26 +41,20 @@ void rights_return(const struct acting *acting)
 	errno = err;
 }
 
-static void find_invoker(void)
+void rights_add_groups(struct rights *rights, const char *numbers)
 {
-	const struct passwd *user;
-	int count = NGROUPS_MAX;
-	uint64_t uid, gid;
+	for (char *end;; numbers = end) {
+		gid_t gid = strtoul(numbers, &end, 10);
 
-	if (getuid() || !parse_number(getenv("SUDO_UID") ?: "", 10, &uid) ||
-	    !parse_number(getenv("SUDO_GID") ?: "", 10, &gid))
-		return;
-	invoker = (struct rights){ .uid = uid, .gid = gid };
-	invoker.groups.items = xzalloc(count * sizeof(gid_t));
-	user = getpwuid(uid);
-	if (user && getgrouplist(user->pw_name, gid, invoker.groups.items, &count) > 0)
-		invoker.groups.count = count;
+		if (end == numbers)
+			return;
+		*vec_add(&rights->groups) = gid;
+	}
 }
 
 const struct rights *rights_of_invoker(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const struct invoker *invoker = invoker_find();
 
-	pthread_once(&once, find_invoker);
-	return invoker.uid ? &invoker : NULL;
+	return invoker && invoker->rights.uid ? &invoker->rights : NULL;
 }

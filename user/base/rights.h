@@ -21,5 +21,7 @@ void rights_return(const struct acting *acting);
 /* Acts with @rights until the end of the enclosing block. NULL changes nothing. */
 #define ACT_AS(name, rights) const struct acting name __cleanup(rights_return) = rights_take(rights)
 
-/* Those of the user who ran sudo, or else NULL. */
+/* @numbers are separated by spaces. */
+void rights_add_groups(struct rights *rights, const char *numbers);
+/* Those of the user who ran sudo, unless that is root. Or else NULL. */
 const struct rights *rights_of_invoker(void);

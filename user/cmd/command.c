@@ -3,16 +3,19 @@
 
 #include <grp.h>
 #include <poll.h>
-#include <pwd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/rights.h"
+#include "base/accounts.h"
+#include "base/invoker.h"
 #include "base/sandbox.h"
 
 /* How long after us the witness may get a signal that was sent to both. */
 #define WITNESS_WAIT (50 * NS_PER_MS)
 #define WITNESS_TIMEOUT_MS 5000
+/* What sudo adds to the umask by default. */
+#define SUDO_UMASK 022
 
 struct child {
 	pid_t pid;
@@ -23,18 +26,69 @@ static struct child command = { .socket = -1 }, witness = { .socket = -1 };
 static const char *command_name;
 static int command_status = -1;
 
+static void restore_limits(const struct invoker *invoker)
+{
+	mode_t sudos = umask(invoker->umask);
+
+	/* Any other bit was set in a subshell or by the site, and is not ours to clear. */
+	if (sudos & ~(invoker->umask | SUDO_UMASK))
+		umask(sudos);
+	for (int i = 0; i < RLIM_NLIMITS; i++) {
+		const struct rlimit *wanted = &invoker->limits[i];
+		struct rlimit limit;
+
+		if (!setrlimit(i, wanted) || getrlimit(i, &limit))
+			continue;
+		/* In a container, root may not raise a hard limit that sudo has lowered. */
+		limit.rlim_cur = MIN(wanted->rlim_cur, limit.rlim_max);
+		if (setrlimit(i, &limit) || limit.rlim_cur != wanted->rlim_cur)
+			log_warning(
+				"%s gets a lower %s limit than yours (root needs CAP_SYS_RESOURCE to undo sudo's)",
+				command_name, i == RLIMIT_CORE ? "core file" : "resource");
+	}
+}
+
+static void name_user_in_environment(uid_t uid)
+{
+	__auto_free char *home = user_home(uid);
+	__auto_free char *name = user_name(uid);
+
+	if (!home)
+		return;
+	setenv("HOME", home, true);
+	setenv("USER", name, true);
+	setenv("LOGNAME", name, true);
+}
+
 static int become_invoker(void)
 {
-	const struct rights *invoker = rights_of_invoker();
-	const struct passwd *user = invoker ? getpwuid(invoker->uid) : NULL;
+	const struct invoker *invoker = invoker_find();
+	const struct rights *rights = rights_of_invoker();
 
-	if (user) {
-		setenv("HOME", user->pw_dir, true);
-		setenv("USER", user->pw_name, true);
-		setenv("LOGNAME", user->pw_name, true);
-	}
-	return invoker && (setgroups(invoker->groups.count, invoker->groups.items) ||
-			   setgid(invoker->gid) || setuid(invoker->uid));
+	if (invoker && invoker->has_limits)
+		restore_limits(invoker);
+	if (rights && (setgroups(rights->groups.count, rights->groups.items) ||
+		       setgid(rights->gid) || setuid(rights->uid)))
+		return -1;
+	if (invoker && invoker->environment)
+		environ = invoker->environment;
+	else if (rights)
+		name_user_in_environment(rights->uid);
+	return 0;
+}
+
+static void warn_of_what_sudo_took(void)
+{
+	const struct invoker *invoker = invoker_find();
+
+	if (invoker && !invoker->environment)
+		log_warning(
+			"%s gets sudo's PATH, environment and limits, NOT YOURS (to keep yours, put sudo right before accelsnoop)",
+			command_name);
+	else if (invoker && !invoker->has_limits)
+		log_warning(
+			"%s gets sudo's limits and umask, NOT YOURS (to keep yours, run sudo from a shell, and without exec)",
+			command_name);
 }
 
 /* Returns true in the child. */
@@ -95,6 +149,7 @@ pid_t command_prepare(char *const *words, const sigset_t *passed_on)
 	sigset_t original;
 
 	command_name = words[0];
+	warn_of_what_sudo_took();
 	sigprocmask(SIG_BLOCK, passed_on, &original);
 	if (fork_child(&command))
 		run_command(words, &original);
@@ -114,9 +169,8 @@ int command_release(void)
 	    read(command.socket, failure, sizeof(failure)) != sizeof(failure))
 		return 0;
 	if (failure[0] == EXIT_NOT_FOUND)
-		log_error(
-			"cannot run %s: command not found (give its path; sudo has a PATH of its own)",
-			command_name);
+		log_error("cannot run %s: command not found (check PATH, or give its path)",
+			  command_name);
 	else
 		log_error("cannot run %s: %s (check that user %u may execute it)", command_name,
 			  strerror(failure[1]),

@@ -3,10 +3,10 @@
 
 #include <ctype.h>
 #include <getopt.h>
-#include <grp.h>
 #include <limits.h>
 #include <sys/sysinfo.h>
 
+#include "base/accounts.h"
 #include "cmd/cmd.h"
 #include "output/http.h"
 #include "trace/plug/plug.h"
@@ -186,11 +186,7 @@ static bool parse_stacks(const char *text, uint32_t *policy)
 
 static bool parse_group(const char *text, struct folder_options *folder)
 {
-	const struct group *group = getgrnam(text);
-	uint64_t id = group ? group->gr_gid : 0;
-
-	folder->has_group = group || (parse_number(text, 10, &id) && id < UINT32_MAX);
-	folder->group = id;
+	folder->has_group = group_find(text, &folder->group);
 	if (!folder->has_group)
 		log_error("--group %s is no group (getent group lists them)", text);
 	return folder->has_group;

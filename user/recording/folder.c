@@ -179,6 +179,15 @@ static const char *find_obstacle(void)
 	return NULL;
 }
 
+/* One who may only run accelsnoop would otherwise get a folder of their own in /etc. */
+static bool is_invokers_to_make(void)
+{
+	__auto_close int parent = openat(folder, "..", O_PATH | O_CLOEXEC);
+	ACT_AS(acting, rights_of_invoker());
+
+	return !faccessat(parent, ".", W_OK, AT_EACCESS);
+}
+
 static bool reach(const char *path)
 {
 	ACT_AS(acting, writer);
@@ -220,8 +229,10 @@ int folder_open(const struct folder_options *wanted)
 		is_new = was_empty = false;
 		return -EEXIST;
 	}
-	if (is_new)
+	if (is_new && is_invokers_to_make())
 		hand_over(folder, 0777);
+	else if (is_new)
+		fchmod(folder, 0755);
 	else if (options.has_group && !fchown(folder, -1, options.group) && !fstat(folder, &status))
 		fchmod(folder, (status.st_mode & ALLPERMS) | S_IRGRP | S_IXGRP);
 	folder_each_file(remove_draft, NULL);

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <search.h>
 
+#include "base/invoker.h"
 #include "inspect/arch.h"
 #include "inspect/dependencies.h"
 #include "trace/process/fs_context.h"
@@ -207,7 +208,7 @@ static void follow_preloads(struct search *search, const char *names)
 			follow_name(search, name, "", "", 1);
 }
 
-/* sudo drops these variables, so users pass them through env or mpirun -x. */
+/* As in env or mpirun -x. */
 static const char *setting(const char *word, const char *prefix)
 {
 	return starts_with(word, prefix) ? word + strlen(prefix) : "";
@@ -221,16 +222,18 @@ void ld_search(struct inspector *inspector, char *const *command, ld_search_fn *
 	read_cache(&search);
 	for (char *const *word = command; word && *word; word++)
 		buf_printf(&search.library_path, "%s:", setting(*word, "LD_LIBRARY_PATH="));
-	buf_puts(&search.library_path, getenv("LD_LIBRARY_PATH") ?: "");
+	buf_puts(&search.library_path, command ? invoker_variable("LD_LIBRARY_PATH") :
+				       getenv("LD_LIBRARY_PATH") ?:
+								   "");
 
 	for (char *const *word = command; word && *word; word++) {
 		follow_preloads(&search, setting(*word, "LD_PRELOAD="));
 		follow(&search, *word, "", 0);
 		if (!strchr(*word, '/'))
-			follow_in(&search, getenv("PATH") ?: "", *word, "", 0);
+			follow_in(&search, invoker_variable("PATH"), *word, "", 0);
 	}
 	if (command)
-		follow_preloads(&search, getenv("LD_PRELOAD") ?: "");
+		follow_preloads(&search, invoker_variable("LD_PRELOAD"));
 	offer_folders(&search, buf_string(&search.library_path));
 	for (uint32_t i = 0; search.cache && i < search.cache->count; i++)
 		offer(&search, cache_text(&search, search.cache->entries[i].path));
