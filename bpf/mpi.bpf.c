@@ -2,7 +2,7 @@
 /* MPI: errors, aborts, and the calls that begin and end a rank. No probe is on a communication. */
 #include "mpi_mpich.h"
 #include "mpi_openmpi.h"
-#include "mpi_storm.h"
+#include "storm.h"
 
 static __always_inline bool is_mpich(__u16 op)
 {
@@ -85,7 +85,7 @@ static __always_inline void on_error(struct thread *thread, struct site *site, s
 			storm_note(thread, storm, error->object, true);
 	} else if (storm && !storm->samples) {
 		/* The collector would never learn of this key. */
-		bpf_map_delete_elem(&mpi_storms, &key);
+		bpf_map_delete_elem(&storms, &key);
 	}
 }
 

@@ -57,6 +57,7 @@ struct thread {
 struct probed_process {
 	__u64 since;
 	bool introduced;
+	__u32 storm_kinds[RUNTIME_MAX]; /* see storm.h */
 	__u64 private[RUNTIME_MAX][2];
 };
 

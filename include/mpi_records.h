@@ -2,7 +2,7 @@
 /* What bpf/mpi.bpf.c and user/runtime/mpi/ share. */
 #pragma once
 
-#include "records.h"
+#include "storm_records.h"
 
 enum mpi_op {
 	MPI_OP_INIT,
@@ -66,23 +66,6 @@ struct mpich_ring_entry {
 	__s32 id, previous, has_user_code, user_code;
 	char location[64];
 	char text[260];
-};
-
-/* Errors of one process that are alike. See bpf/mpi_storm.h. */
-struct storm_key {
-	__u64 process_since;
-	__u32 pid;
-	__s32 code;
-	__u64 function;
-	__u64 sp, call_site;
-};
-
-struct storm {
-	__u64 counted; /* errors that got no record */
-	__u64 last_time, next_sample;
-	__u64 object;
-	__u32 last_tid, samples;
-	bool several_objects;
 };
 
 enum mpi_record_kind {

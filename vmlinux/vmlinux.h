@@ -143,6 +143,14 @@ struct uprobe_dispatch_data {
 	struct trace_uprobe *tu;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct task_struct {
 	int pid, tgid, exit_code;
 	char comm[16];
@@ -152,6 +160,7 @@ struct task_struct {
 	const struct cred *cred;
 	struct nsproxy *nsproxy;
 	struct signal_struct *signal;
+	struct sigpending pending;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
 };

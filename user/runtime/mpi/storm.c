@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reports the errors that bpf/mpi_storm.h has only counted. */
+/* Reports the errors that bpf/storm.h has only counted. */
 #include <bpf/bpf.h>
 
 #include "runtime/mpi/mpi.h"
@@ -53,7 +53,7 @@ static struct storm read_counts(const struct known_storm *known)
 {
 	struct storm counts = {};
 
-	bpf_map_lookup_elem(kernel_map("mpi_storms"), &known->key, &counts);
+	bpf_map_lookup_elem(kernel_map("storms"), &known->key, &counts);
 	return counts;
 }
 
@@ -115,7 +115,7 @@ void mpi_uncount(struct mpi_state *state, uint32_t tid)
 void mpi_forget_storms(struct mpi_state *state)
 {
 	vec_for_each(known, &state->storms) {
-		bpf_map_delete_elem(kernel_map("mpi_storms"), &known->key);
+		bpf_map_delete_elem(kernel_map("storms"), &known->key);
 		free(known->function);
 		free(known->class);
 		free(known->message);

@@ -8,7 +8,7 @@
 
 #include "probe.h"
 
-#include "mpi_records.h"
+#include "storm_records.h"
 
 #define STORM_FIRST_SAMPLES 20
 #define STORM_SAMPLE_INTERVAL (1000 * NS_PER_MS)
@@ -17,13 +17,13 @@
 #define STORM_KINDS_MAX 256
 #define CALL_SITE_WORDS 40
 
-HASH_MAP(struct storm_key, struct storm, 32768) mpi_storms SEC(".maps");
+HASH_MAP(struct storm_key, struct storm, 32768) storms __weak SEC(".maps");
 
 /*
  * The topmost word of the stack that points into the executable's code. It is usually the return
  * address of the failing call, and the collector checks that against a full stack.
  */
-__noinline int find_call_site(void)
+__weak __noinline int find_call_site(void)
 {
 	struct mm_struct *mm = BPF_CORE_READ(current_task(), mm);
 	__u64 start = BPF_CORE_READ(mm, start_code), size = BPF_CORE_READ(mm, end_code) - start;
@@ -48,28 +48,30 @@ static __always_inline struct storm *find_storm(struct thread *thread, struct st
 	static const struct storm calm;
 	struct probed_process *process = current_process();
 	struct storm *storm;
-	__u64 *kinds;
+	__u64 runtime = thread->head.runtime;
+	__u32 *kinds;
 
-	if (!process)
+	if (!process || !in_bounds(runtime, RUNTIME_MAX))
 		return NULL;
-	kinds = private_of(process, thread);
+	kinds = &process->storm_kinds[runtime];
 	find_call_site();
 	key->process_since = process->since;
 	key->pid = thread->head.pid;
+	key->runtime = runtime;
 	key->sp = thread->sp;
 	key->call_site = thread->cursor.found;
-	storm = bpf_map_lookup_elem(&mpi_storms, key);
+	storm = bpf_map_lookup_elem(&storms, key);
 	if (!storm && *kinds >= STORM_KINDS_BY_SITE) {
 		key->sp = key->call_site = 0;
-		storm = bpf_map_lookup_elem(&mpi_storms, key);
+		storm = bpf_map_lookup_elem(&storms, key);
 	}
 	if (storm)
 		return storm;
 	if (*kinds >= STORM_KINDS_MAX)
 		key->function = key->code = 0;
-	if (!bpf_map_update_elem(&mpi_storms, key, &calm, BPF_NOEXIST))
+	if (!bpf_map_update_elem(&storms, key, &calm, BPF_NOEXIST))
 		__sync_fetch_and_add(kinds, 1);
-	return bpf_map_lookup_elem(&mpi_storms, key);
+	return bpf_map_lookup_elem(&storms, key);
 }
 
 static __always_inline bool storm_wants_sample(struct thread *thread, struct storm *storm)
@@ -96,4 +98,31 @@ static __always_inline void storm_note(struct thread *thread, struct storm *stor
 	storm->last_time = thread->head.time;
 	storm->last_tid = thread->head.tid;
 	__sync_fetch_and_add(&storm->counted, 1);
+}
+
+/* For an error that needs no more than that. Returns whether it gets a record, with @key in it. */
+static __always_inline bool storm_admits(struct thread *thread, struct storm_key *key)
+{
+	struct storm *storm = find_storm(thread, key);
+	bool sampled;
+
+	if (!storm) {
+		key->pid = 0;
+		return true;
+	}
+	sampled = storm_wants_sample(thread, storm);
+	storm_note(thread, storm, 0, sampled);
+	return sampled;
+}
+
+static __always_inline void send_sample(void *record, __u64 size, struct storm_key *key)
+{
+	struct storm *storm;
+
+	if (send(record, size, SHARE_ALL, CAN_WAIT))
+		return;
+	storm = bpf_map_lookup_elem(&storms, key);
+	/* The collector would never learn of this key. */
+	if (storm && storm->samples == 1)
+		bpf_map_delete_elem(&storms, key);
 }
