@@ -68,7 +68,11 @@ def test_make_names_a_missing_package_and_builds_nothing(spawn, tmp_path):
     assert not list(tmp_path.glob("build/**/*.o"))
 
 
-def test_the_service(installed, spawn, pid_namespace, build, tmp_path):
+@pytest.mark.parametrize("group", ["adm", "root"], ids=["debian", "suse"])
+def test_the_service(installed, spawn, pid_namespace, build, tmp_path, group):
+    if group != "adm":
+        spawn("sh", "-c", "grep -v ^adm: /etc/group >group && mount --bind group /etc/group",
+              namespace=pid_namespace).wait()
     unit = (installed["package"].parent / "lib/systemd/system/accelsnoop.service").read_text()
     unit = unit.replace("/usr/bin/accelsnoop", str(ACCELSNOOP)).replace("0.0.0.0", "127.0.0.1")
     unit = unit.replace("/var/log/accelsnoop", str(tmp_path))
@@ -90,7 +94,7 @@ def test_the_service(installed, spawn, pid_namespace, build, tmp_path):
         service.popen.terminate()
         service.wait()
     assert events.read_text().count('"caller":"lifecycle.c:') == 2
-    assert (events.group(), events.stat().st_mode & 0o777) == ("adm", 0o640)
+    assert (events.group(), events.stat().st_mode & 0o777) == (group, 0o640)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -34,7 +34,7 @@ static const char help[] =
 	"  -q, --quiet               no live lines and no summary; warnings still appear\n"
 	"  -v, --verbose             show every event, and why a file or probe is passed over\n"
 	"      --listen [ADDR:]PORT  serve Prometheus metrics at /metrics (ADDR: 127.0.0.1)\n"
-	"      --group NAME          let this group read the recording\n"
+	"      --group NAME          let this group read the recording; of A,B the first that exists\n"
 	"      --max-size SIZE       keep the recording within SIZE by removing its oldest parts\n"
 	"      --max-object-size SIZE  skip the bytes of larger code objects (default: 512M)\n"
 	"      --buffer-size SIZE    the ring buffer (default: 32M, more on a large node)\n"
@@ -186,7 +186,12 @@ static bool parse_stacks(const char *text, uint32_t *policy)
 
 static bool parse_group(const char *text, struct folder_options *folder)
 {
-	folder->has_group = group_find(text, &folder->group);
+	__auto_free char *copy = xstring(text);
+	char *rest = copy;
+
+	folder->has_group = false;
+	while (rest && !folder->has_group)
+		folder->has_group = group_find(strsep(&rest, ","), &folder->group);
 	if (!folder->has_group)
 		log_error("--group %s is no group (getent group lists them)", text);
 	return folder->has_group;

@@ -1,0 +1,44 @@
+# SPDX-License-Identifier: BSD-2-Clause
+#
+# make dist: an archive and an RPM that need nothing of the node but its kernel.
+
+MACHINE = $(if $(filter arm64,$(ARCH)),aarch64,x86_64)
+DIST_NAME = accelsnoop-$(VERSION)-linux-$(MACHINE)
+DIST_DIR ?= $(BUILD)
+DIST_WORK = $(abspath $(DIST_DIR))/dist
+DIST_TREE = $(DIST_WORK)/$(DIST_NAME)
+
+PACKAGES_dist = $(PACKAGES_build) scdoc rpm
+PACKAGES_test += rpm
+
+.PHONY: dist dist-files
+
+dist: deps-dist
+	+@$(call then_give_back,$(SUBMAKE) dist-files)
+
+dist-files: all $(BUILD)/tools/dist/launcher $(BUILD)/tools/dist/program
+	$(Q)rm -rf $(DIST_WORK)
+	+$(Q)$(MAKE) -s install PREFIX=/usr/local DESTDIR=$(DIST_WORK)/root
+	$(Q)mv $(DIST_WORK)/root/usr/local $(DIST_TREE)
+	$(Q)install -s $(BUILD)/tools/dist/launcher $(DIST_TREE)/bin/accelsnoop
+	$(Q)tools/dist/bundle $(DIST_TREE) $(BUILD)/tools/dist/program \
+		$(filter %-dev,$(PACKAGES_build))
+	$(Q)tar -C $(DIST_WORK) --owner=0 --group=0 --sort=name \
+		-czf $(DIST_DIR)/$(DIST_NAME).tar.gz $(DIST_NAME)
+	$(Q)rpmbuild --quiet -bb tools/dist/accelsnoop.spec -D 'tree $(DIST_TREE)' \
+		-D 'accelsnoop_version $(VERSION)' -D '_topdir $(DIST_WORK)/rpm' \
+		-D '_dbpath $(DIST_WORK)/rpm/db' -D '_buildhost localhost'
+	$(Q)mv $(DIST_WORK)/rpm/RPMS/*/*.rpm $(DIST_DIR)
+	@ls $(DIST_DIR)/$(DIST_NAME).tar.gz $(DIST_DIR)/accelsnoop-$(VERSION)-*.rpm
+
+$(BUILD)/tools/dist/launcher: $(BUILD)/tools/dist/launcher.o
+	$(call say,LINK)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie $^ -o $@
+
+# Unlike a RUNPATH, an RPATH also holds for what the libraries need.
+$(BUILD)/tools/dist/program: $(BUILD)/user/main.o $(BUILD)/tools/dist/bundled.o $(ARCHIVE)
+	$(call say,LINK)
+	$(Q)$(CC) $(USER_CFLAGS) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now \
+		-Wl,--wrap=posix_spawn,--disable-new-dtags,-rpath,'$$ORIGIN' $^ $(LIBS) -o $@
+
+-include $(wildcard $(BUILD)/tools/dist/*.d)
