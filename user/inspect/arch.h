@@ -9,6 +9,10 @@
 #define ARCH_FP_REGISTER 6
 #define ARCH_CALL_PUSHES 8
 #define ARCH_ADDRESS_MASK (~0ULL)
+#define ARCH_BREAKPOINT 0xcc
+#define ARCH_BREAKPOINT_SIZE 1
+#define ARCH_VALGRIND_SUFFIX "-amd64-linux"
+#define ARCH_QEMU "qemu-x86_64"
 #else
 #define ARCH_TRIPLET "aarch64-linux-gnu"
 #define ARCH_REGISTERS 32
@@ -18,4 +22,8 @@
 #define ARCH_CALL_PUSHES 0
 /* Pointer authentication signs return addresses in the upper bits. */
 #define ARCH_ADDRESS_MASK ((1ULL << 48) - 1)
+#define ARCH_BREAKPOINT 0xd42000a0
+#define ARCH_BREAKPOINT_SIZE 4
+#define ARCH_VALGRIND_SUFFIX "-arm64-linux"
+#define ARCH_QEMU "qemu-aarch64"
 #endif

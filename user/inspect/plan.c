@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "inspect/plan.h"
 
+#include "inspect/arch.h"
 #include "inspect/debug_file.h"
 #include "inspect/symbols.h"
 
@@ -83,13 +84,23 @@ static uint64_t file_offset(const struct elf_file *file, uint64_t address)
 	return (const uint8_t *)elf_at(file, address, 1) - file->data;
 }
 
+static void place(struct planned_probe *probe, const struct elf_file *file, uint64_t address)
+{
+	const void *code = elf_at(file, address, ARCH_BREAKPOINT_SIZE);
+
+	probe->offset = file_offset(file, address);
+	if (code)
+		memcpy(&probe->code, code, ARCH_BREAKPOINT_SIZE);
+}
+
 static struct planned_probe *add(struct planner *planner, const char *name, uint16_t op,
 				 uint64_t address, enum located_by by)
 {
 	struct planned_probe *probe = &planner->plan->probes[planner->plan->probe_count++];
 
 	copy_string(probe->name, name);
-	probe->offset = probe->function_offset = file_offset(planner->file, address);
+	place(probe, planner->file, address);
+	probe->function_offset = probe->offset;
 	probe->located_by = by;
 	probe->site =
 		(struct site){ .runtime = planner->plan->runtime, .op = op, .address = address };
@@ -134,6 +145,22 @@ void plan_product(struct planner *planner, const char *name, const char *version
 		 version ? " " : "", version ?: "");
 }
 
+/*
+ * A debugger's breakpoint goes on a function's first instruction, and the kernel would take its
+ * trap for ours. A return probe has to stay where the stack pointer is that of the call.
+ */
+static void leave_room_for_debuggers(struct planned_probe *probe, struct elf_file *file)
+{
+	struct first_step step = scan_first_step(file, probe->site.address);
+
+	probe->is_at_entry = !step.size || (step.pushed && probe->site.returns == RETURN_PROBED);
+	if (probe->is_at_entry)
+		return;
+	probe->site.skipped = step.size;
+	probe->site.pushed = step.pushed;
+	place(probe, file, probe->site.address + step.size);
+}
+
 void plan_function(struct planner *planner, const char *name, uint16_t op, struct located where,
 		   enum return_kind returns)
 {
@@ -167,6 +194,8 @@ void plan_function(struct planner *planner, const char *name, uint16_t op, struc
 		probe->function_offset = file_offset(file, where.address);
 		probe->site.returns = returns;
 		probe->site.past_entry = point - where.address;
+		if (point == where.address)
+			leave_room_for_debuggers(probe, file);
 		vec_for_each(exit, &exits)
 			if (!is_planned(planner, *exit))
 				add(planner, name, op, *exit, BY_SCAN)->is_return_instruction =
@@ -189,9 +218,12 @@ bool plan_string_uses(struct planner *planner, const char *name, uint16_t op, ui
 
 void plan_instruction(struct planner *planner, const char *name, uint16_t op, uint64_t address)
 {
-	if (address && planner->plan->probe_count < PLAN_PROBES_MAX &&
-	    !is_planned(planner, address))
+	if (!address || is_planned(planner, address))
+		return;
+	if (planner->plan->probe_count < PLAN_PROBES_MAX)
 		add(planner, name, op, address, BY_SCAN);
+	else
+		plan_missing(planner, name, "the library needs too many probes");
 }
 
 bool plan_validate(struct plan *plan)

@@ -25,7 +25,9 @@ struct planned_probe {
 	uint64_t offset; /* in the file */
 	uint64_t function_offset;
 	struct site site;
+	uint32_t code; /* the bytes that the breakpoint replaces */
 	uint8_t located_by;
+	bool is_at_entry; /* and so in the way of a debugger's breakpoint */
 	bool is_return_instruction; /* of the function of that name */
 };
 

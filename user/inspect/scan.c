@@ -167,3 +167,19 @@ uint64_t scan_probe_point(struct elf_file *file, uint64_t function)
 	}
 	return point;
 }
+
+struct first_step scan_first_step(struct elf_file *file, uint64_t function)
+{
+	listing code = disassemble(file, function_around(file, function));
+	struct first_step step = {};
+
+	if (code.count > 1 && code.items[1].kind != INSTRUCTION_RETURN &&
+	    (code.items->keeps_call_state || code.items->kind == INSTRUCTION_PUSH))
+		step = (struct first_step){ code.items[1].address - function,
+					    code.items->keeps_call_state ? 0 : sizeof(uint64_t) };
+	vec_for_each(instruction, &code)
+		if (instruction->target == function + step.size)
+			step = (struct first_step){};
+	free(code.items);
+	return step;
+}

@@ -28,3 +28,11 @@ uint64_t scan_string_use(struct elf_file *file, uint64_t function, const char *t
 bool scan_returns(struct elf_file *file, uint64_t function, address_set *returns);
 /* The cheapest instruction to probe at which the registers and stack are still the entry's. */
 uint64_t scan_probe_point(struct elf_file *file, uint64_t function);
+
+struct first_step {
+	uint8_t size; /* 0 unless a probe behind it sees each call once, with its arguments */
+	uint8_t pushed; /* how many bytes it adds to the stack */
+};
+
+/* What a function's first instruction does. */
+struct first_step scan_first_step(struct elf_file *file, uint64_t function);
