@@ -8,7 +8,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/text.h"
 #include "trace/kernel/uprobe.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 static bool present[FEATURE_COUNT];
 
@@ -25,7 +28,7 @@ static int load_empty_program(uint32_t flags, int attach_type)
 
 static bool test_btf(void)
 {
-	return !access("/sys/kernel/btf/vmlinux", R_OK);
+	return !access(BTF_PATH, R_OK);
 }
 
 static bool test_uprobes(void)
@@ -88,9 +91,25 @@ static bool uretprobe_call_gets_through(bool filtered)
 	return child > 0 && waitpid(child, &status, 0) == child && status == W_EXITCODE(SIGILL, 0);
 }
 
+static bool types_lack_uretprobe_call(void)
+{
+	static const char name[] = "_sys_uretprobe";
+	struct buf types = {};
+	bool lacks = !buf_read_file(&types, AT_FDCWD, BTF_PATH) &&
+		     !memmem(types.data, types.size, name, sizeof(name));
+
+	buf_free(&types);
+	return lacks;
+}
+
+/*
+ * If we are under a filter ourselves, as in a service, both trials fail alike on a kernel without
+ * the call and on one that filters it. Only the kernel's types tell those two apart.
+ */
 static bool test_safe_returns(void)
 {
-	return uretprobe_call_gets_through(true) || !uretprobe_call_gets_through(false);
+	return uretprobe_call_gets_through(true) ||
+	       (!uretprobe_call_gets_through(false) && types_lack_uretprobe_call());
 }
 #else
 static bool test_safe_returns(void)
