@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/sandbox.h"
 
-#include <grp.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-
-#include "base/base.h"
+#include <sys/syscall.h>
 
 #define MEMORY_MAX (4 * GIB)
 
@@ -59,9 +59,48 @@ static int restrict_calls(void)
 	return err;
 }
 
+/* Makes all permitted capabilities effective, or gives all up for good. */
+static int set_capabilities(bool keep)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (keep && syscall(SYS_capget, &header, sets))
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+		sets[i].effective = sets[i].permitted;
+	return (int)syscall(SYS_capset, &header, sets);
+}
+
+/*
+ * The capabilities are kept until we are no longer dumpable, so that the user can never attach a
+ * debugger. These are bare system calls, as libc's would signal threads that a clone does not have.
+ */
+int sandbox_become(const struct rights *user, const struct rights *reader, int user_namespace)
+{
+	if (prctl(PR_SET_KEEPCAPS, 1) ||
+	    syscall(SYS_setgroups, user->groups.count, user->groups.items) ||
+	    syscall(SYS_setresgid, user->gid, user->gid, user->gid) ||
+	    syscall(SYS_setresuid, user->uid, user->uid, user->uid) || set_capabilities(true))
+		return -errno;
+	syscall(SYS_setfsgid, reader->gid);
+	syscall(SYS_setfsuid, reader->uid);
+	if (prctl(PR_SET_DUMPABLE, 0) ||
+	    (user_namespace >= 0 && setns(user_namespace, CLONE_NEWUSER)) ||
+	    prctl(PR_SET_DUMPABLE, 0) || set_capabilities(false))
+		return -errno;
+	return 0;
+}
+
 int sandbox_enter(const char *name)
 {
+	return sandbox_enter_reading_as(name, &(struct rights){ .uid = NOBODY, .gid = NOBODY });
+}
+
+int sandbox_enter_reading_as(const char *name, const struct rights *reader)
+{
 	const struct rlimit memory = { MEMORY_MAX, MEMORY_MAX }, none = { 0, 0 };
+	const struct rights nobody = { .uid = NOBODY, .gid = NOBODY };
 	__auto_close int null = open("/dev/null", O_RDWR);
 
 	if (null < 0 || chdir("/") || setrlimit(RLIMIT_CORE, &none))
@@ -69,8 +108,7 @@ int sandbox_enter(const char *name)
 	/* A sanitizer reserves terabytes, and reports on standard error. */
 	if (!SANITIZED && setrlimit(RLIMIT_DATA, &memory))
 		return -errno;
-	if (!geteuid() && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
-			   setresuid(NOBODY, NOBODY, NOBODY)))
+	if (!geteuid() && sandbox_become(&nobody, reader, -1))
 		return -errno;
 	for (int fd = 0; fd <= (SANITIZED ? STDOUT_FILENO : STDERR_FILENO); fd++)
 		dup2(null, fd);

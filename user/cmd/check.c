@@ -20,6 +20,7 @@ static const char help[] =
 	"\n"
 	"  --symbol-path DIR      also look here for debug files; repeatable\n"
 	"  --locate NAME=ADDRESS  where a hidden function is, as nm prints it; repeatable\n"
+	"  -v, --verbose          say on standard error why each file or probe is passed over\n"
 	"\n"
 	"The exit status is 1 if the kernel cannot trace, or if a LIB holds no runtime.\n"
 	"\n"
@@ -105,7 +106,8 @@ static int check_file(struct checker *checker, int fd, const char *path)
 
 static void check_known(int fd, const char *path, void *checker)
 {
-	check_file(checker, fd, path);
+	if (fd >= 0)
+		check_file(checker, fd, path);
 }
 
 static bool check_named(struct checker *checker, const char *path)
@@ -138,14 +140,18 @@ int cmd_check(int argc, char **argv)
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' },
 						 { "symbol-path", required_argument, NULL, 's' },
 						 { "locate", required_argument, NULL, 'l' },
+						 { "verbose", no_argument, NULL, 'v' },
 						 {} };
 	__auto_free char **folders = xzalloc(argc * sizeof(*folders));
 	struct checker checker = { .planning.options.runtimes = UINT32_MAX };
 	size_t folder_count = 0;
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, ":hv", options, NULL)) != -1;) {
 		if (option == 'h')
 			return fputs(help, stdout) < 0;
+		log_is_verbose |= option == 'v';
+		if (option == 'v')
+			continue;
 		if (option != 's' && option != 'l')
 			return cmd_bad_option(option, argv);
 		if (option == 's' ? !cmd_check_symbol_path(optarg) :

@@ -14,6 +14,13 @@ void inspect_blame(uint64_t module)
 		*blame = module;
 }
 
+int inspect_insist(int err)
+{
+	if (blame && err && err != -ENOEXEC && err != -ENOTSUP)
+		_exit(EXIT_FAILURE);
+	return err;
+}
+
 static int ask_collector(struct file_request *request)
 {
 	struct message message = { MESSAGE_FILE_REQUEST, 0, sizeof(*request) };
@@ -58,21 +65,26 @@ static bool answer_one(struct buf *data, int broken)
 	return !err;
 }
 
-int inspector_main(int argc __maybe_unused, char **argv __maybe_unused)
+/* The arguments end with the ids of the user as whom it reads. */
+int inspector_main(int argc, char **argv)
 {
 	void *shared = mmap(NULL, sizeof(*blame), PROT_WRITE, MAP_SHARED, INSPECTOR_BLAME, 0);
 	struct buf data = {};
+	uint64_t uid, gid;
 	int broken;
 
-	if (shared == MAP_FAILED) {
+	if (shared == MAP_FAILED && errno == ENOMEM)
+		return EXIT_FAILURE;
+	if (shared == MAP_FAILED || argc < 3 || !parse_number(argv[argc - 2], 10, &uid) ||
+	    !parse_number(argv[argc - 1], 10, &gid)) {
 		log_error("the inspector is for accelsnoop's own use (see accelsnoop --help)");
 		return EXIT_USAGE;
 	}
 	blame = shared;
 	close(INSPECTOR_BLAME);
 	/* Without a sandbox it parses nothing, and answers each request with the cause. */
-	broken = sandbox_enter("inspector");
-	while (answer_one(&data, broken))
+	broken = sandbox_enter_reading_as("inspector", &(struct rights){ .uid = uid, .gid = gid });
+	while (answer_one(&data, broken) && !broken)
 		;
 	_exit(EXIT_SUCCESS);
 }

@@ -48,7 +48,8 @@ static bool search(struct elf_file *found, const struct wanted *wanted, enum wan
 
 		if (fd < 0)
 			return false;
-		if (!elf_open(found, fd) && matches(found, wanted) && adds_something(found, wanted))
+		if (!inspect_insist(elf_open(found, fd)) && matches(found, wanted) &&
+		    adds_something(found, wanted))
 			return true;
 		elf_close(found);
 	}

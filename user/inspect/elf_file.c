@@ -3,6 +3,7 @@
 
 #include <stdalign.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #if defined(__x86_64__)
 #define NATIVE_MACHINE EM_X86_64
@@ -289,23 +290,49 @@ static void find_symtab(struct elf_file *file)
 				strings.sh_size);
 }
 
-int elf_open(struct elf_file *file, int fd)
+/* libelf maps only what it can stat, and FUSE may let nobody but its user do that. */
+static int begin_libelf(struct elf_file *file, int fd)
 {
-	const Elf64_Ehdr *header;
-	int err = -ENOEXEC;
-	void *data;
+	struct stat status;
+	void *image;
 
 	elf_version(EV_CURRENT);
-	*file = (struct elf_file){ .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
-	if (elf_kind(file->elf) != ELF_K_ELF)
-		goto fail;
+	if (!fstat(fd, &status)) {
+		file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+		if (file->elf && !elf_rawfile(file->elf, NULL))
+			return -EIO;
+		elf_cntl(file->elf, ELF_C_FDDONE);
+		return 0;
+	}
+	image = mmap(NULL, file->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	if (image == MAP_FAILED)
+		return -errno;
+	file->elf_image = image;
+	file->elf = elf_memory(image, file->size);
+	return 0;
+}
+
+int elf_open(struct elf_file *file, int fd)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	const Elf64_Ehdr *header;
+	void *data;
+	int err;
+
+	*file = (struct elf_file){};
+	if (size < (off_t)sizeof(*header))
+		return size < 0 ? -errno : -ENOEXEC;
 	/* libelf's mapping is private, so the kernel writes anybody's uprobes into it. */
-	file->size = lseek(fd, 0, SEEK_END);
-	data = mmap(NULL, file->size, PROT_READ, MAP_SHARED, fd, 0);
-	file->data = data == MAP_FAILED ? NULL : data;
-	elf_cntl(file->elf, ELF_C_FDDONE);
-	header = file->header = file->data ? elf_at_offset(file, 0, sizeof(*header)) : NULL;
-	if (!header)
+	data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+	if (data == MAP_FAILED)
+		return -errno;
+	file->size = size;
+	file->data = data;
+	header = file->header = data;
+	err = memcmp(data, ELFMAG, SELFMAG) != 0 ? -ENOEXEC : begin_libelf(file, fd);
+	if (!err && elf_kind(file->elf) != ELF_K_ELF)
+		err = -ENOEXEC;
+	if (err)
 		goto fail;
 	err = -ENOTSUP;
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB)
@@ -327,6 +354,8 @@ void elf_close(struct elf_file *file)
 	if (file->cfi)
 		dwarf_cfi_end(file->cfi);
 	elf_end(file->elf);
+	if (file->elf_image)
+		munmap(file->elf_image, file->size);
 	if (file->data)
 		munmap((void *)file->data, file->size);
 	*file = (struct elf_file){};

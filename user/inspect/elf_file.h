@@ -18,6 +18,7 @@ struct symbol_table {
 
 struct elf_file {
 	Elf *elf;
+	void *elf_image; /* what libelf reads, unless it has mapped the file itself */
 	const uint8_t *data;
 	size_t size;
 	const Elf64_Ehdr *header;
@@ -29,7 +30,10 @@ struct elf_file {
 	Dwarf_CFI *cfi; /* see elf_cfi() */
 };
 
-/* Does not keep @fd. Returns -ENOEXEC for what is no ELF file, and -ENOTSUP for another class. */
+/*
+ * Does not keep @fd. Returns -ENOEXEC for what is no ELF file, -ENOTSUP for another class, or the
+ * negative errno with which reading failed.
+ */
 int elf_open(struct elf_file *file, int fd);
 void elf_close(struct elf_file *file);
 

@@ -20,6 +20,13 @@ struct inspect_input {
 /* Returns 0 or a negative errno. */
 typedef int inspect_fn(const struct inspect_input *input);
 
+/* Whether a failure says nothing about the file, so that a later try may succeed. */
+static inline bool is_shortage(int err)
+{
+	return err == -EMFILE || err == -ENFILE || err == -ENOMEM || err == -ENOBUFS ||
+	       err == -EAGAIN || err == -EINTR;
+}
+
 /* No module has this id. */
 #define BLAME_REQUEST 1
 
@@ -39,5 +46,10 @@ struct file_request {
 
 /* For use within an inspect_fn. Has the collector open a file; returns it, or a negative errno. */
 extern int (*inspect_open)(struct file_request *request);
+/*
+ * Call it with the outcome of elf_open(). If that failed for a reason other than the file's
+ * contents, the inspector ends, so that nothing is remembered and a fresh one tries again.
+ */
+int inspect_insist(int err);
 /* Names the module that is to be blamed should the inspector crash or hang now. */
 void inspect_blame(uint64_t module);

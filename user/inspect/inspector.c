@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/background.h"
 #include "inspect/wire.h"
 
 /* An inspector is given up after this long without a sign of life. */
@@ -20,12 +21,19 @@ static int spawn(struct inspector *inspector, int socket, int blame)
 {
 	__auto_close int high_socket = fcntl(socket, F_DUPFD_CLOEXEC, INSPECTOR_BLAME + 1);
 	__auto_close int high_blame = fcntl(blame, F_DUPFD_CLOEXEC, INSPECTOR_BLAME + 1);
-	char *arguments[] = { "accelsnoop", "inspector", NULL }, *environment[] = { NULL };
+	__auto_free char *uid =
+		xformat("%u", inspector->has_reader ? inspector->reader.uid : NOBODY);
+	__auto_free char *gid =
+		xformat("%u", inspector->has_reader ? inspector->reader.gid : NOBODY);
+	char *arguments[] = { "accelsnoop", "inspector", uid, gid, NULL },
+	     *environment[] = { NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
 	int err;
 
+	if (high_socket < 0 || high_blame < 0)
+		return -errno;
 	sigemptyset(&none);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
@@ -68,15 +76,31 @@ int inspector_start(struct inspector *inspector)
 	return 0;
 }
 
+static void reap(void *pid)
+{
+	TEMP_FAILURE_RETRY(waitpid((pid_t)(intptr_t)pid, NULL, 0));
+}
+
 void inspector_stop(struct inspector *inspector)
 {
 	if (!inspector->pid)
 		return;
 	kill(inspector->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(inspector->pid, NULL, 0));
+	/* Even a killed process may wait for a file system. */
+	background_run(reap, (void *)(intptr_t)inspector->pid);
 	close(inspector->socket);
 	munmap((void *)inspector->blame, sizeof(uint64_t));
 	inspector->pid = 0;
+}
+
+void inspector_read_as(struct inspector *inspector, const struct rights *user)
+{
+	if (inspector->has_reader && inspector->reader.uid == user->uid &&
+	    inspector->reader.gid == user->gid)
+		return;
+	inspector_stop(inspector);
+	inspector->has_reader = true;
+	inspector->reader = (struct rights){ .uid = user->uid, .gid = user->gid };
 }
 
 static int serve_file(struct inspector *inspector, const struct inspect_request *request,
@@ -91,6 +115,8 @@ static int serve_file(struct inspector *inspector, const struct inspect_request 
 	wanted.name[sizeof(wanted.name) - 1] = '\0';
 	if (request->open)
 		files[0] = request->open(&wanted, request->context);
+	if (is_shortage(files[0]))
+		return -EMFILE;
 	err = wire_send(inspector->socket,
 			(struct message){ MESSAGE_FILE,
 					  files[0] < 0 ? files[0] : (int64_t)wanted.place, 0 },
@@ -133,6 +159,8 @@ static int ask_once(struct inspector *inspector, const struct inspect_request *r
 	answer->size = 0;
 	inspector->blamed = *inspector->blame;
 	inspector_stop(inspector);
+	if (err != -EAGAIN && is_shortage(err))
+		return err;
 	return err == -EAGAIN ? -ETIME : -ECHILD;
 }
 
@@ -141,7 +169,8 @@ int inspector_ask(struct inspector *inspector, const struct inspect_request *req
 {
 	int err = ask_once(inspector, request, answer);
 
-	/* It never got to the request, so the request is not at fault. */
-	return inspector_failed(err) && !inspector->blamed ? ask_once(inspector, request, answer) :
-							     err;
+	/* If it never got to the request, the request is not at fault. */
+	if (is_shortage(err) || (inspector_failed(err) && !inspector->blamed))
+		err = ask_once(inspector, request, answer);
+	return err;
 }

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "base/rights.h"
 #include "inspect/inspect_fn.h"
 
 /* Zero-initialise it. The child is started when first needed, and again after it has died. */
@@ -13,6 +14,8 @@ struct inspector {
 	volatile uint64_t *blame;
 	/* After -ECHILD or -ETIME: the module at fault, or BLAME_REQUEST. */
 	uint64_t blamed;
+	bool has_reader;
+	struct rights reader; /* see inspector_read_as() */
 };
 
 struct inspect_request {
@@ -20,7 +23,10 @@ struct inspect_request {
 	const void *data;
 	size_t size;
 	int file_count, files[INSPECT_FILES_MAX];
-	/* Serves inspect_open(). Returns a descriptor to give away, or a negative errno. */
+	/*
+	 * Serves inspect_open(). Returns a descriptor to give away, or a negative errno. A shortage
+	 * fails the whole request, so that the inspector does not remember the file as absent.
+	 */
 	int (*open)(struct file_request *request, void *context);
 	void *context;
 };
@@ -31,6 +37,11 @@ struct inspect_request {
  */
 int inspector_ask(struct inspector *inspector, const struct inspect_request *request,
 		  struct buf *answer);
+/*
+ * FUSE serves an unprivileged container's files only to the users that the container knows. From
+ * now on the inspector reads as this one, which may restart it. It can still open nothing.
+ */
+void inspector_read_as(struct inspector *inspector, const struct rights *user);
 /* Ahead of the first request. */
 int inspector_start(struct inspector *inspector);
 void inspector_stop(struct inspector *inspector);

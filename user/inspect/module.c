@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "inspect/module.h"
 
+#include <malloc.h>
 #include <uthash.h>
 #include <utlist.h>
 
@@ -8,6 +9,8 @@
 #include "inspect/symbols.h"
 
 #define MODULES_MAX 128
+/* With more than this in use, older modules make room before another is loaded. */
+#define MEMORY_KEPT_MAX GIB
 #define LOCATIONS_MAX 16384
 
 struct cached_location {
@@ -84,7 +87,7 @@ static struct module *load(uint64_t id)
 		return NULL;
 	module = xzalloc(sizeof(*module));
 	module->id = id;
-	if (elf_open(&module->file, fd))
+	if (inspect_insist(elf_open(&module->file, fd)))
 		return module;
 	elf_build_id(&module->file, module->build_id);
 	load_debug_information(module);
@@ -93,6 +96,32 @@ static struct module *load(uint64_t id)
 	function_index_add(&module->functions, &module->debug.symtab);
 	function_index_sort(&module->functions);
 	return module;
+}
+
+static size_t memory_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static void make_room(size_t count)
+{
+	for (; count && (count >= MODULES_MAX || memory_in_use() > MEMORY_KEPT_MAX); count--)
+		unload(modules->prev);
+}
+
+int inspect_forget_modules(const struct inspect_input *input)
+{
+	const uint32_t *serials = input->data;
+	struct module *module, *next;
+
+	for (size_t i = 0; i < input->size / sizeof(*serials); i++)
+		DL_FOREACH_SAFE(modules, module, next)
+			if (module->id == module_id_of(serials[i], (uint32_t)module->id))
+				unload(module);
+	malloc_trim(0);
+	return 0;
 }
 
 struct module *module_get(uint64_t id)
@@ -108,10 +137,9 @@ struct module *module_get(uint64_t id)
 	}
 	if (module) {
 		DL_DELETE(modules, module);
-	} else {
-		if (count >= MODULES_MAX)
-			unload(modules->prev);
-		module = id ? load(id) : NULL;
+	} else if (id) {
+		make_room(count);
+		module = load(id);
 	}
 	if (!module)
 		return NULL;

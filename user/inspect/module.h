@@ -7,6 +7,12 @@
 
 struct module;
 
+/* One user's debug files must not name another's frames, so each has modules of their own. */
+static inline uint64_t module_id_of(uint32_t serial, uint32_t user)
+{
+	return (uint64_t)serial << 32 | user;
+}
+
 /* What is known of one instruction. */
 struct location {
 	uint64_t address; /* within the module */
@@ -18,6 +24,9 @@ struct location {
 		int line;
 	} * places; /* innermost inlined call first */
 };
+
+/* Unloads the modules of some files. The input is a list of their serials. */
+inspect_fn inspect_forget_modules;
 
 /* Has the collector open the file if need be. NULL if it is of no use. */
 struct module *module_get(uint64_t id);

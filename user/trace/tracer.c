@@ -102,8 +102,8 @@ static void post_loss(struct event *event, void *context)
 
 static int start_watcher(const struct watcher_options *options)
 {
-	const struct watcher_listener listener = { decoder, decoder_post_event,
-						   decoder_learn_plan };
+	const struct watcher_listener listener = { decoder, decoder_post_event, decoder_learn_plan,
+						   NULL };
 
 	decoder->watcher = watcher_start(options, &listener);
 	targets_on_mapping(watcher_notice, decoder->watcher);

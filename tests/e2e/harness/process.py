@@ -26,6 +26,7 @@ ENVIRONMENT = {
     "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME": "/nonexistent",
     "LC_ALL": "C.UTF-8",
+    "ACCELSNOOP_STATE": "",  # no test is to remember the libraries of another
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:verify_asan_link_order=0",
     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
     "TSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",

@@ -6,6 +6,32 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "event/loss.h"
+
+/* Takes the cause from errno, and keeps it. A lasting shortage is told once a second. */
+static void admit_failure(pid_t pid, const char *path)
+{
+	static _Atomic uint64_t admitted_at;
+	int error = errno;
+
+	if (!procfs_means_gone(error) && now_ns() > admitted_at + NS_PER_S) {
+		admitted_at = now_ns();
+		loss_admit("process", pid,
+			   "cannot read %s: %s; processes or their libraries may be missed", path,
+			   strerror(error));
+	}
+	errno = error;
+}
+
+static char *read_file(pid_t pid, const char *path)
+{
+	char *text = read_text_file(AT_FDCWD, path);
+
+	if (!text)
+		admit_failure(pid, path);
+	return text;
+}
+
 int procfs_open(pid_t pid)
 {
 	__auto_free char *path = xformat("/proc/%d", pid);
@@ -36,16 +62,17 @@ int procfs_each_mapping(pid_t pid,
 {
 	__auto_free char *path = xformat("/proc/%d/maps", pid);
 	__auto_free char *line = NULL;
-	FILE *maps = fopen(path, "re");
 	__auto_free char *root_link = xformat("/proc/%d/root", pid);
 	struct mapping_notice mapping;
 	char root[PATH_MAX] = "";
 	ssize_t root_length = readlink(root_link, root, sizeof(root) - 1);
+	FILE *maps = fopen(path, "re");
 	size_t size;
+	int err;
 
 	if (!maps)
 		return -errno;
-	while (getline(&line, &size, maps) > 0) {
+	while (getline(&line, &size, maps) > 0 && !ferror(maps)) {
 		parse_mapping(line, &mapping);
 		/* Under chroot these start from our root, and perf's notices from the process's. */
 		if (root_length > 1 && starts_with(mapping.path, root) &&
@@ -53,8 +80,9 @@ int procfs_each_mapping(pid_t pid,
 			mapping.path += root_length;
 		visit(&mapping, context);
 	}
+	err = ferror(maps) ? -errno : 0;
 	fclose(maps);
-	return 0;
+	return err;
 }
 
 char *procfs_link_to(int fd)
@@ -79,12 +107,14 @@ void procfs_each_process(void (*visit)(pid_t pid, void *context), void *context)
 {
 	DIR *folder = opendir("/proc");
 
-	for (struct dirent *entry; folder && (entry = readdir(folder));) {
+	for (struct dirent *entry; folder && (errno = 0, entry = readdir(folder));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		if (pid > 0)
 			visit(pid, context);
 	}
+	if (errno)
+		admit_failure(0, "/proc");
 	if (folder)
 		closedir(folder);
 }
@@ -100,7 +130,7 @@ enum stat_field {
 bool procfs_task_status(pid_t pid, pid_t tid, struct task_status *status)
 {
 	__auto_free char *path = xformat("/proc/%d/task/%d/stat", pid, tid);
-	__auto_free char *text = read_text_file(AT_FDCWD, path);
+	__auto_free char *text = read_file(pid, path);
 	/* The name may hold parentheses of its own. */
 	char *at = text ? strrchr(text, ')') : NULL;
 	long fields[STAT_THREADS + 1];
@@ -123,17 +153,26 @@ bool procfs_is_running(pid_t pid)
 {
 	struct task_status status;
 
+	errno = ESRCH;
+	if (!procfs_task_status(pid, pid, &status))
+		return !procfs_means_gone(errno);
 	/* A first thread that has ended is a zombie while the others run on. */
-	return procfs_task_status(pid, pid, &status) && (status.state != 'Z' || status.threads > 1);
+	return status.state != 'Z' || status.threads > 1;
+}
+
+long procfs_status_number(pid_t pid, const char *field, long fallback)
+{
+	__auto_free char *path = xformat("/proc/%d/status", pid);
+	__auto_free char *label = xformat("\n%s:", field);
+	__auto_free char *text = read_file(pid, path);
+	const char *line = text ? strstr(text, label) : NULL;
+
+	return line ? strtol(line + strlen(label), NULL, 10) : fallback;
 }
 
 pid_t procfs_process_of(pid_t tid)
 {
-	__auto_free char *path = xformat("/proc/%d/status", tid);
-	__auto_free char *text = read_text_file(AT_FDCWD, path);
-	const char *line = text ? strstr(text, "\nTgid:") : NULL;
-
-	return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+	return (pid_t)procfs_status_number(tid, "Tgid", 0);
 }
 
 void procfs_namespaces(int folder, uint32_t namespaces[NAMESPACE_KINDS])

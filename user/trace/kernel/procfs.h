@@ -20,6 +20,15 @@ struct task_status {
 	uint64_t cpu_ticks;
 };
 
+/*
+ * Whether an errno from /proc only means that the process is gone. Where one of these functions
+ * fails for another reason and returns no error, it admits the loss itself.
+ */
+static inline bool procfs_means_gone(int error)
+{
+	return error == ENOENT || error == ESRCH;
+}
+
 /* The process's folder in /proc, which stays that process's should its number be reused. */
 int procfs_open(pid_t pid);
 int procfs_each_mapping(pid_t pid,
@@ -34,7 +43,10 @@ char *procfs_mapping_link(pid_t pid, uint64_t start, uint64_t end);
 void procfs_each_process(void (*visit)(pid_t pid, void *context), void *context);
 /* Returns false if the thread is gone. */
 bool procfs_task_status(pid_t pid, pid_t tid, struct task_status *status);
+/* In doubt, it is. */
 bool procfs_is_running(pid_t pid);
+/* A number in the process's status, such as that of "Uid", or else @fallback. */
+long procfs_status_number(pid_t pid, const char *field, long fallback);
 /* The process that a thread belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
 

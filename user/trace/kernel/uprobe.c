@@ -35,10 +35,14 @@ int uprobe_attach_many(const struct uprobe_request *request)
 
 int uprobe_event_type(void)
 {
+	static _Atomic int type = -1;
 	__auto_free char *text =
-		read_text_file(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type");
+		type < 0 ? read_text_file(AT_FDCWD, "/sys/bus/event_source/devices/uprobe/type") :
+			   NULL;
 
-	return text ? (int)strtol(text, NULL, 10) : -1;
+	if (text)
+		type = (int)strtol(text, NULL, 10);
+	return type;
 }
 
 int uprobe_attach_one(const struct uprobe_request *request, uint32_t index)

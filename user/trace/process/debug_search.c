@@ -3,6 +3,8 @@
 
 #include <elf.h>
 
+#include "event/loss.h"
+
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
 static char *const *symbol_folders;
@@ -58,12 +60,21 @@ static void list_by_link(places *list, const char *link, const char *module_path
 static int open_if_elf(const struct fs_context *fs, const char *path)
 {
 	int fd = fs_open(fs, path);
-	char magic[SELFMAG];
+	ACT_AS(user, fs ? &fs->rights : NULL);
+	char magic[SELFMAG] = "";
+	int err = fd < 0 ? fd : pread(fd, magic, SELFMAG, 0) < 0 ? -errno : 0;
 
-	if (fd < 0 || (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG)))
+	if (!err && !memcmp(magic, ELFMAG, SELFMAG))
 		return fd;
-	close(fd);
-	return -ENOEXEC;
+	close_descriptor(&fd);
+	return err ?: -ENOEXEC;
+}
+
+/* Whether the place has nothing for this user, as opposed to our not being able to tell. */
+static bool is_absence(int err)
+{
+	return err == -ENOENT || err == -ENOTDIR || err == -EACCES || err == -ENOEXEC ||
+	       err == -ELOOP || err == -ENAMETOOLONG || err == -EXDEV;
 }
 
 int debug_search_open(struct file_request *request, const struct fs_context *fs,
@@ -81,9 +92,15 @@ int debug_search_open(struct file_request *request, const struct fs_context *fs,
 
 		fd = open_if_elf(place->is_targets ? fs : NULL, place->path);
 		request->is_from_symbol_path = !place->is_targets;
-		if (fd >= 0)
+		if (fd >= 0 || is_shortage(fd))
 			break;
+		if (!is_absence(fd))
+			loss_admit("stack", 0, "cannot read the debug file %s: %s", place->path,
+				   strerror(-fd));
 	}
+	if (fd >= 0)
+		log_verbose("trying %s as the debug file of %s", list.items[request->place].path,
+			    module_path);
 	vec_for_each(place, &list)
 		free(place->path);
 	free(list.items);

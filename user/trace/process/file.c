@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/process/file.h"
 
-#include <sys/stat.h>
-
 #define UNUSED_FILES_MAX 1024
 
 static struct file *files;
 static size_t unused_files;
 static uint32_t last_serial;
 
-struct stamp stamp_of(int fd)
+int stamp_of(const struct fs_context *fs, int fd, struct stamp *stamp)
 {
 	struct stat status = {};
+	int err = fs_stat(fs, fd, &status);
 
-	fstat(fd, &status);
-	return (struct stamp){ status.st_dev, status.st_ino, status.st_size,
-			       status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec };
+	*stamp = (struct stamp){ status.st_dev, status.st_ino, status.st_size,
+				 status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec,
+				 status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec };
+	return err;
 }
 
 static void drop_unused_files(void)
@@ -73,8 +73,14 @@ void file_restamp(struct file *file, struct stamp stamp)
 		return;
 	if (file->stamp.inode) {
 		file->serial = ++last_serial;
-		file->examined_at = 0;
+		file->examined_at = file->failures = 0;
 		file->is_harmful = false;
 	}
 	file->stamp = stamp;
+}
+
+bool file_is_memory(const struct file *file)
+{
+	return starts_with(file->path, "/dev/zero") || starts_with(file->path, "/SYSV") ||
+	       starts_with(file->path, "/anon_hugepage") || *file->path != '/';
 }

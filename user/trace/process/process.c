@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/process/process.h"
 
+#include "event/loss.h"
+#include "inspect/inspect_fn.h"
+
 #define MAPPINGS_MAX 8192
 /* A JIT compiler makes any number of these, and they have no names to give. */
 #define MAPPINGS_MAX_IF_ANONYMOUS 1024
@@ -21,15 +24,21 @@ int mapping_find_file(pid_t pid, const struct fs_context *fs, const struct mappi
 {
 	__auto_free char *link = procfs_mapping_link(pid, mapping->start, mapping->end);
 	const struct file *file = mapping->file;
-	int handle = held_handle(file);
+	int handle = held_handle(file), cause = -ENOENT;
 
 	/* The link reaches even a deleted file, but only while it is mapped just so. */
 	if (handle < 0)
-		handle = fs_find(NULL, link, file->device, file->inode);
-	if (handle < 0)
+		handle = fs_find_outside(fs, link, file->device, file->inode);
+	if (handle < 0) {
+		cause = is_shortage(handle) ? handle : cause;
 		handle = fs_find(fs, file->path, file->device, file->inode);
+	}
 	/* It may have been mapped before the process changed its root. */
-	return handle < 0 ? fs_find(NULL, file->path, file->device, file->inode) : handle;
+	if (handle < 0) {
+		cause = handle == -ESTALE || handle == -ENOENT ? cause : handle;
+		handle = fs_find_outside(fs, file->path, file->device, file->inode);
+	}
+	return handle >= 0 || is_shortage(handle) ? handle : cause;
 }
 
 static void release_mapping(const struct mapping *mapping)
@@ -133,6 +142,10 @@ struct mapping *process_map(struct traced_process *process, const struct mapping
 	}
 	if (process->mappings.count >= (notice->inode ? MAPPINGS_MAX : MAPPINGS_MAX_IF_ANONYMOUS))
 		return NULL;
+	if (process->mappings.count == MAPPINGS_MAX - 1)
+		loss_admit("process", process->pid,
+			   "process %d has mapped %d pieces of code; later ones are not looked at",
+			   process->pid, MAPPINGS_MAX);
 	new.file = file_of(notice);
 	return memcpy(vec_add(&process->mappings), &new, sizeof(new));
 }

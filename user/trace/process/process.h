@@ -32,7 +32,8 @@ struct traced_process {
 	/* Set by the watcher, once the process has mapped a runtime or hit a probe. */
 	struct fs_context *fs;
 	uint64_t mapped_runtime_at;
-	bool wants_fs, is_queued;
+	bool wants_fs, is_adoption_owed, is_queued;
+	unsigned int watcher_jobs; /* waiting or running */
 	uint64_t queued_at; /* 0 when the watcher has nothing left to do here */
 
 	struct decoder_process *decoded; /* the decoder's own */
@@ -41,7 +42,10 @@ struct traced_process {
 /* Guards all of the above. Nobody waits for a file or for the inspector while holding it. */
 extern pthread_mutex_t process_lock;
 
-/* An O_PATH descriptor of a mapping's file, or a negative errno. Call it without the lock. */
+/*
+ * An O_PATH descriptor of a mapping's file, or a negative errno: -ENOENT if the file is gone. Call
+ * it without the lock.
+ */
 int mapping_find_file(pid_t pid, const struct fs_context *fs, const struct mapping *mapping);
 
 /* All that follow need the lock held. */

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/process/sideband.h"
 
-#include <bpf/libbpf.h>
-#include <linux/perf_event.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 
+#include "base/background.h"
 #include "base/text.h"
+#include "trace/process/cpu_buffers.h"
 #include "trace/process/targets.h"
+#include "trace/process/translator.h"
 
 /* A large node has many buffers, and less happens on each of its CPUs. */
 #define BUFFER_SIZE(cpus) ((cpus) <= 16 ? MIB : 256 * KIB)
@@ -20,11 +18,8 @@
 #define BUSY_NOTICES 100
 #define POLL_INTERVAL (4 * NS_PER_MS)
 
-struct buffer {
-	int fd;
-	size_t size;
-	struct perf_event_mmap_page *page;
-};
+#define DATA_BUFFER_SIZE (64 * KIB)
+#define CPU_CHECK_INTERVAL (100 * NS_PER_MS)
 
 /* Each notice is followed by its time. */
 union notice {
@@ -53,70 +48,88 @@ struct pending {
 	size_t at; /* in `copies` */
 };
 
-typedef VEC(struct buffer) buffer_list;
+#define TIMED_NOTICES                                                          \
+	.sample_type = PERF_SAMPLE_TIME, .sample_id_all = 1, .use_clockid = 1, \
+	.clockid = CLOCK_MONOTONIC, .mmap2 = 1
 
-static buffer_list buffers;
+static struct cpu_buffers notices = {
+	.attributes = { TIMED_NOTICES, .mmap = 1, .comm = 1, .comm_exec = 1, .task = 1 },
+};
 /*
  * A new library has to be heard of at once, but each wake-up costs the process that causes it
  * microseconds. So that is left to a second event on each CPU, which is muted while we poll.
  */
-static buffer_list bells;
-static bool is_polling;
-static int waiter;
+static struct cpu_buffers bells = {
+	.attributes = { .mmap = 1, .wakeup_watermark = 1 },
+	.is_overwritten = true,
+};
+/* Mappings of data are many, so this is open only while a translator takes its code from them. */
+static struct cpu_buffers data_notices = {
+	.attributes = { TIMED_NOTICES, .mmap_data = 1, .wakeup_watermark = 1 },
+	.size = DATA_BUFFER_SIZE,
+};
+static bool is_polling, is_closing;
 static struct buf copies;
 static VEC(struct pending) batch;
 static uint64_t lost, recent_notices;
 
-static int open_buffer(struct perf_event_attr attributes, int cpu, size_t size, buffer_list *list)
+/* The kernel counts the changes to its devices, and a CPU is one. */
+static bool have_devices_changed(void)
 {
-	struct buffer buffer = { .size = getpagesize() + size };
+	static uint64_t known;
+	__auto_free char *text = read_text_file(AT_FDCWD, "/sys/kernel/uevent_seqnum");
+	uint64_t former = known;
 
-	attributes.size = sizeof(attributes);
-	attributes.type = PERF_TYPE_SOFTWARE;
-	attributes.config = PERF_COUNT_SW_DUMMY;
-	attributes.watermark = 1;
-	buffer.fd =
-		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (buffer.fd < 0)
-		return errno == ENODEV ? 0 : -errno; /* the CPU is offline */
-	/* A buffer that is mapped read-only is overwritten, and so never needs emptying. */
-	buffer.page = mmap(NULL, buffer.size, PROT_READ | (list == &bells ? 0 : PROT_WRITE),
-			   MAP_SHARED, buffer.fd, 0);
-	*vec_add(list) = buffer;
-	if (buffer.page == MAP_FAILED ||
-	    epoll_ctl(waiter, EPOLL_CTL_ADD, buffer.fd,
-		      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
-		return -errno;
-	return 0;
+	known = text ? strtoull(text, NULL, 10) : 0;
+	return !text || known != former;
+}
+
+/* Returns how many CPUs it has begun to follow, or a negative errno. */
+static int follow_cpus(void)
+{
+	int opened = cpu_buffers_open(&notices);
+	int err = opened < 0 ? opened : cpu_buffers_open(&bells);
+
+	if (opened && data_notices.count)
+		cpu_buffers_open(&data_notices);
+	return err < 0 ? err : opened;
 }
 
 int sideband_open(int epoll)
 {
-	int cpus = libbpf_num_possible_cpus(), err = 0;
-	const struct perf_event_attr bell = { .mmap = 1, .wakeup_watermark = 1 };
-	const struct perf_event_attr notices = {
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.wakeup_watermark = BUFFER_SIZE(cpus) / 4,
-	};
+	int err;
 
-	waiter = epoll;
-	for (int cpu = 0; cpu < cpus && !err; cpu++) {
-		err = open_buffer(notices, cpu, BUFFER_SIZE(cpus), &buffers);
-		err = err ?: open_buffer(bell, cpu, getpagesize(), &bells);
-	}
-	if (err)
+	notices.epoll = bells.epoll = data_notices.epoll = epoll;
+	notices.size = BUFFER_SIZE(get_nprocs_conf());
+	notices.attributes.wakeup_watermark = notices.size / 4;
+	bells.size = getpagesize();
+	have_devices_changed();
+	err = follow_cpus();
+	if (err < 0)
 		log_error(
 			"cannot follow mappings with perf_event_open: %s (run as the host's root, with CAP_PERFMON)",
 			strerror(-err));
-	return err;
+	else
+		translators_find();
+	return MIN(err, 0);
+}
+
+/* What happened on a new CPU until now counts as a lost notice, which has /proc read again. */
+static void check_cpus(void)
+{
+	static uint64_t checked_at;
+	static int opened;
+
+	if (!notices.count || now_ns() < checked_at + CPU_CHECK_INTERVAL)
+		return;
+	checked_at = now_ns();
+	if (!have_devices_changed() && opened >= 0)
+		return;
+	opened = follow_cpus();
+	if (opened)
+		log_verbose(
+			"a CPU has come online, so the mappings of all processes are read again");
+	lost += opened != 0;
 }
 
 static void copy_out(const struct perf_event_mmap_page *page, uint64_t position, void *to,
@@ -129,7 +142,7 @@ static void copy_out(const struct perf_event_mmap_page *page, uint64_t position,
 	memcpy((char *)to + first, data, size - first);
 }
 
-static void gather(struct perf_event_mmap_page *page, uint64_t until)
+static void gather_one(struct perf_event_mmap_page *page, uint64_t until)
 {
 	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
 	struct perf_event_header header;
@@ -145,6 +158,36 @@ static void gather(struct perf_event_mmap_page *page, uint64_t until)
 		copies.size += header.size;
 	}
 	__atomic_store_n(&page->data_tail, tail, __ATOMIC_RELEASE);
+}
+
+static void gather(const struct cpu_buffers *buffers, uint64_t until)
+{
+	batch.count = copies.size = 0;
+	for (int cpu = 0; cpu < buffers->count; cpu++)
+		if (buffers->cpus[cpu].page)
+			gather_one(buffers->cpus[cpu].page, until);
+	sort_by_first_word(batch.items, batch.count, sizeof(*batch.items));
+}
+
+static bool is_fork(const union notice *notice)
+{
+	return notice->header.type == PERF_RECORD_FORK && notice->fork.pid == notice->fork.tid;
+}
+
+static bool is_exec(const union notice *notice)
+{
+	return notice->header.type == PERF_RECORD_COMM &&
+	       notice->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+}
+
+static void tell_translators(const union notice *notice)
+{
+	if (is_fork(notice))
+		translators_note_fork((pid_t)notice->fork.pid, (pid_t)notice->fork.parent);
+	else if (is_exec(notice))
+		translators_note_exec((pid_t)notice->fork.pid);
+	else if (notice->header.type == PERF_RECORD_MMAP2)
+		translators_note_mapping((pid_t)notice->map.pid, notice->map.path);
 }
 
 static void on_fork(pid_t pid, pid_t parent_pid, uint64_t time)
@@ -169,12 +212,14 @@ static void apply(const union notice *notice, uint64_t time)
 	/* Outside our PID namespace. */
 	if (notice->header.type == PERF_RECORD_LOST || !notice->fork.pid)
 		return;
-	if (notice->header.type == PERF_RECORD_FORK && notice->fork.pid == notice->fork.tid)
+	tell_translators(notice);
+	if (is_closing)
+		return;
+	if (is_fork(notice))
 		on_fork((pid_t)notice->fork.pid, (pid_t)notice->fork.parent, time);
 	if (!process || process->ended_at <= time || process->seeded_at > time)
 		return;
-	if (notice->header.type == PERF_RECORD_COMM &&
-	    notice->header.misc & PERF_RECORD_MISC_COMM_EXEC)
+	if (is_exec(notice))
 		process_exec(process, time);
 	if (notice->header.type == PERF_RECORD_MMAP2)
 		targets_map(process,
@@ -190,19 +235,51 @@ static void apply(const union notice *notice, uint64_t time)
 			    time);
 }
 
-void sideband_read(void)
+/* Returns whether translators may have mapped something that we have not heard of. */
+static bool read_data_notices(uint64_t until)
+{
+	bool is_unsure = false;
+
+	gather(&data_notices, until);
+	vec_for_each(pending, &batch) {
+		const union notice *notice = (const void *)(copies.data + pending->at);
+
+		is_unsure |= notice->header.type == PERF_RECORD_LOST;
+		if (notice->header.type == PERF_RECORD_MMAP2 && notice->map.inode)
+			translators_note_data_mapping((pid_t)notice->map.pid);
+	}
+	if (!translators_need_data_mappings()) {
+		cpu_buffers_close(&data_notices);
+	} else if (!data_notices.count) {
+		if (cpu_buffers_open(&data_notices) < 0)
+			cpu_buffers_close(&data_notices);
+		is_unsure = true;
+	}
+	return is_unsure;
+}
+
+static bool read_notices(void)
 {
 	/* What is newer stays: its cause may be in a buffer that we have already passed. */
 	uint64_t until = now_ns();
 	LOCK_PROCESSES();
 
-	batch.count = copies.size = 0;
-	vec_for_each(buffer, &buffers)
-		gather(buffer->page, until);
-	sort_by_first_word(batch.items, batch.count, sizeof(*batch.items));
+	gather(&notices, until);
 	vec_for_each(pending, &batch)
 		apply((const void *)(copies.data + pending->at), pending->time);
 	recent_notices += batch.count;
+	return read_data_notices(until);
+}
+
+void sideband_read(void)
+{
+	uint64_t lost_before = lost;
+
+	if (read_notices())
+		translators_clean_all();
+	check_cpus();
+	if (lost != lost_before)
+		translators_find();
 }
 
 uint64_t sideband_next_read(void)
@@ -216,9 +293,8 @@ uint64_t sideband_next_read(void)
 		recent_notices = 0;
 		window_start = now;
 	}
-	vec_for_each(bell, &bells)
-		if (is_polling != was_polling)
-			ioctl(bell->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)is_polling);
+	if (is_polling != was_polling)
+		cpu_buffers_pause(&bells, is_polling);
 	/* Once more after polling, for what came just before the bells were back. */
 	return is_polling || was_polling ? now + POLL_INTERVAL : FOREVER;
 }
@@ -228,19 +304,14 @@ uint64_t sideband_lost(void)
 	return lost;
 }
 
-static void close_buffers(buffer_list *list)
-{
-	vec_for_each(buffer, list) {
-		munmap(buffer->page, buffer->size);
-		close(buffer->fd);
-	}
-	free(list->items);
-}
-
 void sideband_close(void)
 {
-	close_buffers(&buffers);
-	close_buffers(&bells);
+	is_closing = true;
+	while (!background_wait_for(POLL_INTERVAL))
+		sideband_read();
+	cpu_buffers_close(&notices);
+	cpu_buffers_close(&bells);
+	cpu_buffers_close(&data_notices);
 	free(batch.items);
 	buf_free(&copies);
 }

@@ -10,6 +10,7 @@ int sideband_open(int epoll);
 void sideband_read(void);
 /* When to read next even though no descriptor is ready, or FOREVER. */
 uint64_t sideband_next_read(void);
-/* How many notices the kernel has dropped so far. */
+/* How many notices the kernel has dropped so far. A CPU that came online counts as one. */
 uint64_t sideband_lost(void);
+/* Until the last probe is gone, this keeps the breakpoints out of translators. */
 void sideband_close(void);

@@ -6,6 +6,7 @@
 #include <mntent.h>
 #include <sys/vfs.h>
 
+#include "event/loss.h"
 #include "trace/kernel/kernel.h"
 
 static enum trace_mode trace_mode;
@@ -63,9 +64,12 @@ int targets_limit_to_cgroup(const char *path, struct settings *settings)
 bool targets_include(pid_t pid)
 {
 	__auto_close int folder = cgroup.id ? procfs_open(pid) : -1;
-	__auto_free char *own = cgroup.id ? procfs_cgroup(folder) : NULL;
+	__auto_free char *own = folder >= 0 ? procfs_cgroup(folder) : NULL;
 	__auto_free char *path = own ? xformat("%s%s", cgroup.hierarchy, own) : NULL;
 
+	/* In doubt it is, as the probes check for themselves. */
+	if (cgroup.id && !own)
+		return !procfs_means_gone(errno);
 	for (char *slash; path && (slash = strrchr(path, '/')); *slash = '\0')
 		if (cgroup_id(path) == cgroup.id)
 			return true;
@@ -118,8 +122,11 @@ static void release_process(struct traced_process *process)
 void targets_seed(pid_t pid)
 {
 	struct traced_process *process = list_process(pid);
+	int err = procfs_each_mapping(pid, seed_mapping, process);
 
-	procfs_each_mapping(pid, seed_mapping, process);
+	if (err && !procfs_means_gone(-err))
+		loss_admit("process", pid, "cannot tell which libraries process %d has mapped: %s",
+			   pid, strerror(-err));
 	release_process(process);
 }
 

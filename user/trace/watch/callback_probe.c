@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "event/loss.h"
 #include "trace/kernel/links.h"
 
 #define PROBES_PER_PROCESS_MAX 64
@@ -11,6 +12,7 @@ struct callback_probe {
 	struct traced_process *process;
 	uint64_t address, mapped_at;
 	struct links *links; /* NULL if it could not be probed */
+	bool is_being_placed;
 	struct callback_probe *prev, *next;
 };
 
@@ -33,7 +35,8 @@ static struct callback_probe *claim(struct callback_probe **probes, struct trace
 		count++;
 	}
 	if (count == PROBES_PER_PROCESS_MAX)
-		log_warning(
+		loss_admit(
+			"probe", process->pid,
 			"process %d has named more than %d functions to probe; further ones are not",
 			process->pid, PROBES_PER_PROCESS_MAX);
 	if (count > PROBES_PER_PROCESS_MAX)
@@ -44,31 +47,38 @@ static struct callback_probe *claim(struct callback_probe **probes, struct trace
 	DL_APPEND(*probes, callback);
 	if (count == PROBES_PER_PROCESS_MAX)
 		return NULL;
+	callback->is_being_placed = true;
 	*copy = *mapping;
 	file_get(copy->file);
 	return callback;
 }
 
-/* Returns the cause of a failure, or NULL. */
-static const char *place(struct planning *planning, struct callback_probe *callback,
-			 const struct callback_request *request, const struct mapping *mapping)
+/* Returns -ENODATA if no function starts there. */
+static int place(struct planning *planning, struct callback_probe *callback,
+		 const struct callback_request *request, const struct mapping *mapping)
 {
-	struct traced_process *process = callback->process;
-	__auto_close int handle = mapping_find_file(process->pid, process->fs, mapping);
-	__auto_close int fd = fs_reopen(NULL, handle);
+	pid_t pid = callback->process->pid;
+	struct fs_context *fs = fs_context_create(pid, 0);
+	__auto_close int handle = mapping_find_file(pid, fs, mapping);
+	__auto_close int fd = fs_reopen_anyhow(fs, handle);
+	struct links_request links = { handle, .library = request->library, pid, fs->rights.uid };
 	struct callback_site probe = request->probe;
-	const char *cause = "no function of a file starts there";
 	plan_list plans = {};
+	int err;
 
 	probe.offset = request->address - mapping->start + mapping->offset;
-	if (fd >= 0)
-		planning_for_callback(planning, fd, &probe, &plans);
-	if (plans.count && plans.items->probe_count) {
-		callback->links = links_create(fd, plans.items, request->library, process->pid);
-		cause = callback->links ? NULL : strerror(errno);
+	if (fs_is_foreign(fs))
+		inspector_read_as(&planning->inspector, &fs->rights);
+	err = fd < 0 ? fd : planning_for_callback(planning, fd, &probe, &plans);
+	if (!err && !plans.items->probe_count)
+		err = -ENODATA;
+	if (!err) {
+		callback->links = links_create(&links, plans.items);
+		err = callback->links ? 0 : -errno;
 	}
 	free(plans.items);
-	return cause;
+	fs_context_free(fs);
+	return mapping->file->inode ? err : -ENODATA;
 }
 
 void callback_probe_attach(struct callback_probe **probes, struct planning *planning,
@@ -76,39 +86,44 @@ void callback_probe_attach(struct callback_probe **probes, struct planning *plan
 {
 	struct mapping mapping;
 	struct callback_probe *callback = claim(probes, process, request, &mapping);
-	const char *cause;
+	int err;
 
 	if (!callback)
 		return;
-	cause = place(planning, callback, request, &mapping);
-	if (cause && procfs_is_running(process->pid))
-		log_warning("cannot probe %s at %#jx in process %d: %s", request->probe.name,
-			    (uintmax_t)request->address, process->pid, cause);
+	err = place(planning, callback, request, &mapping);
+	if (err && procfs_is_running(process->pid))
+		loss_admit("probe", process->pid, "cannot probe %s at %#jx in process %d: %s",
+			   request->probe.name, (uintmax_t)request->address, process->pid,
+			   err == -ENODATA ? "no function of a file starts there" :
+					     planning_strerror(err));
 	LOCK_PROCESSES();
 
+	callback->is_being_placed = false;
 	file_put(mapping.file);
 }
 
-static bool release_if_ended(struct traced_process *process, bool anyway)
+static struct callback_probe *take_ended(struct callback_probe **probes, bool all)
 {
+	struct callback_probe *callback, *next, *ended = NULL;
 	LOCK_PROCESSES();
 
-	if (process->listed && !anyway)
-		return false;
-	process_put(process);
-	return true;
+	DL_FOREACH_SAFE(*probes, callback, next) {
+		if (callback->is_being_placed || (callback->process->listed && !all))
+			continue;
+		process_put(callback->process);
+		DL_DELETE(*probes, callback);
+		DL_APPEND(ended, callback);
+	}
+	return ended;
 }
 
 void callback_probes_sweep(struct callback_probe **probes, bool all)
 {
-	struct callback_probe *callback, *next;
+	struct callback_probe *ended = take_ended(probes, all), *callback, *next;
 
-	DL_FOREACH_SAFE(*probes, callback, next) {
-		if (!release_if_ended(callback->process, all))
-			continue;
+	DL_FOREACH_SAFE(ended, callback, next) {
 		if (callback->links)
 			links_remove(callback->links);
-		DL_DELETE(*probes, callback);
 		free(callback);
 	}
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Probes on functions that a running program has pointed to, such as its callbacks. The program
- * may point anywhere, so these are placed in that process alone. For the watcher's thread.
+ * may point anywhere, so these are placed in that process alone.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct callback_request {
 	struct callback_site probe;
 };
 
-/* A list of them starts as NULL. */
+/* A list of them starts as NULL. These functions take the process lock, which guards it. */
 struct callback_probe;
 
 void callback_probe_attach(struct callback_probe **probes, struct planning *planning,

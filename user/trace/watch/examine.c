@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/watch/examine.h"
 
+#include "event/loss.h"
 #include "trace/plug/plug.h"
 #include "trace/process/targets.h"
-#include "trace/watch/library.h"
+#include "trace/watch/probe_check.h"
+#include "trace/watch/remembered.h"
+#include "trace/watch/retry.h"
 
 /* A file that held no runtime is checked for new contents when it is mapped this much later. */
 #define VERDICT_LIFE NS_PER_S
@@ -12,8 +15,10 @@
 struct examination {
 	struct planning *planning;
 	struct libraries *libraries;
+	struct watch_job *job;
 	struct traced_process *process;
-	struct fs_context *fs; /* made when first needed; the process's own once it is adopted */
+	struct fs_context *fs; /* made when first needed */
+	bool owns_fs;
 };
 
 bool examine_is_due(const struct mapping *mapping)
@@ -40,23 +45,27 @@ static pid_t living_ancestor(const struct traced_process *process)
 
 static struct fs_context *fs_of(struct examination *examination)
 {
-	if (!examination->fs)
-		examination->fs = fs_context_create(examination->process->pid,
-						    living_ancestor(examination->process));
+	const struct traced_process *process = examination->process;
+
+	if (!examination->fs) {
+		examination->fs = fs_context_create(process->pid, living_ancestor(process));
+		examination->owns_fs = true;
+	}
 	return examination->fs;
 }
 
 /* Copies the next mapping that @wanted accepts and marks, with a reference to its file. */
-static bool take_mapping(struct traced_process *process, bool (*wanted)(struct mapping *mapping),
+static bool take_mapping(struct examination *examination, bool (*wanted)(struct mapping *mapping),
 			 struct mapping *copy)
 {
 	LOCK_PROCESSES();
 
-	vec_for_each(mapping, &process->mappings) {
+	vec_for_each(mapping, &examination->process->mappings) {
 		if (!wanted(mapping))
 			continue;
 		*copy = *mapping;
 		file_get(copy->file);
+		schedule_step(examination->job, copy->file, copy->file->path);
 		return true;
 	}
 	return false;
@@ -83,22 +92,38 @@ static void hold_file(struct examination *examination, const struct mapping *map
 {
 	__auto_close int handle =
 		mapping_find_file(examination->process->pid, examination->fs, mapping);
-	struct stamp stamp = stamp_of(handle);
 	struct file *file = mapping->file;
+	struct stamp stamp;
+	int err = stamp_of(examination->fs, handle, &stamp);
 	LOCK_PROCESSES();
 
-	if (handle >= 0)
+	if (!err)
 		file_restamp(file, stamp);
-	if (file->holders && file->handle < 0)
+	if (!err && file->holders && file->handle < 0)
 		file->handle = fcntl(handle, F_DUPFD_CLOEXEC, 0);
 	file_put(file);
 }
 
-static void set_fs(struct traced_process *process, struct fs_context *fs)
+static bool hand_over_fs(struct examination *examination)
 {
+	struct traced_process *process = examination->process;
+	struct fs_context *fs = fs_of(examination);
 	LOCK_PROCESSES();
 
+	if (process->fs)
+		return true;
+	if (fs->error) {
+		if (!process->is_adoption_owed)
+			loss_admit(
+				"process", process->pid,
+				"cannot look at process %d for now: %s; its rank or its frames may be missing",
+				process->pid, strerror(-fs->error));
+		process->wants_fs = process->is_adoption_owed = true;
+		return false;
+	}
 	process->fs = fs;
+	process->is_adoption_owed = examination->owns_fs = false;
+	return true;
 }
 
 /* Its stacks may have to be symbolised after it, or its container, is gone. */
@@ -106,119 +131,156 @@ static void adopt(struct examination *examination)
 {
 	struct mapping mapping;
 
-	set_fs(examination->process, fs_of(examination));
-	while (take_mapping(examination->process, claim_unheld, &mapping))
+	if (!hand_over_fs(examination))
+		return;
+	while (take_mapping(examination, claim_unheld, &mapping))
 		hold_file(examination, &mapping);
 }
 
-/* The user's rights reach a home folder that NFS keeps from root, and ours reach all the rest. */
-static int open_for_probing(const struct fs_context *fs, int handle)
+static void note_plans(struct examination *examination, struct file *file, const plan_list *plans)
 {
-	int fd = fs_reopen(NULL, handle);
+	LOCK_PROCESSES();
 
-	return fd < 0 ? fs_reopen(fs, handle) : fd;
+	schedule_step(examination->job, file, file->path);
+	file->user = examination->fs->rights.uid;
+	file->probes_wanted = 0;
+	vec_for_each(plan, plans)
+		file->probes_wanted += plan->probe_count;
 }
 
-static struct library *recognise(struct examination *examination, struct file *file, int handle)
+static int recognise(struct examination *examination, struct file *file, int handle,
+		     struct library **library)
 {
-	struct planning *planning = examination->planning;
 	struct fs_context *fs = fs_of(examination);
-	__auto_close int fd = open_for_probing(fs, handle);
-	plan_list plans = {};
-	int err = fd < 0 ? fd : planning_for_file(planning, fd, file->path, fs, &plans);
+	__auto_close int fd = fs_reopen_anyhow(fs, handle);
+	struct library_source source = { fd, fs, file->path,
+					 .is_late = examination->planning->options.is_late };
+	plan_list plans;
+	int err =
+		fd < 0 ? fd : planning_for_file(examination->planning, fd, file->path, fs, &plans);
 
-	if (inspector_failed(err) || (err == -ENOTSUP && !strstr(basename(file->path), ".so")))
-		log_warning("not tracing %s in process %d: %s", file->path,
-			    examination->process->pid, planning_strerror(err));
 	if (err)
-		return NULL;
+		return err;
 	/* First, since the process may hit a probe and end as soon as there is one. */
 	adopt(examination);
-	return library_attach(examination->libraries, fd, file->path, &plans,
-			      planning->options.is_late);
+	note_plans(examination, file, &plans);
+	err = library_attach(examination->libraries, &source, &plans, library);
+	if (!err && source.is_late && (*library)->is_outside && !(*library)->is_known)
+		remembered_add((*library)->path, &fs->rights);
+	return err;
 }
 
-static bool is_unchanged(struct file *file, struct stamp stamp)
+/* Whether the last verdict on the file still holds. @stamp is NULL if the file is out of reach. */
+static bool keeps_verdict(struct file *file, const struct stamp *stamp)
 {
 	LOCK_PROCESSES();
 
-	file_restamp(file, stamp);
-	return file->examined_at;
+	if (stamp)
+		file_restamp(file, *stamp);
+	if (!file->examined_at && (stamp || !file->library))
+		return false;
+	file->examined_at = stamp ? now_ns() : file->examined_at;
+	return true;
 }
 
+/* Returns a reference to the library that the mapped file is, or NULL. */
 static struct library *judge(struct examination *examination, const struct mapping *mapping)
 {
+	struct libraries *libraries = examination->libraries;
+	struct fs_context *fs = fs_of(examination);
+	__auto_close int handle = mapping_find_file(examination->process->pid, fs, mapping);
 	struct file *file = mapping->file;
-	__auto_close int handle =
-		mapping_find_file(examination->process->pid, fs_of(examination), mapping);
 	struct library *library = NULL;
+	struct stamp stamp;
+	int err = stamp_of(fs, handle, &stamp);
 
-	if (handle < 0)
-		return NULL;
-	if (!is_unchanged(file, stamp_of(handle)))
-		library = library_find(examination->libraries, stamp_of(handle)) ?:
-				  recognise(examination, file, handle);
-	LOCK_PROCESSES();
-
-	file->examined_at = now_ns();
-	return file->library = library;
+	if (keeps_verdict(file, err ? NULL : &stamp))
+		return library_of(libraries, file);
+	if (!err)
+		library = library_find(libraries, stamp);
+	if (!err && !library)
+		err = recognise(examination, file, handle, &library);
+	if (!err || err == -ENODATA || err == -ENOEXEC ||
+	    retry_note_failure(examination->process->pid, file, fs->error ?: err))
+		library_assign(libraries, library, file);
+	return library;
 }
 
 /* Lets each runtime find out what the process did with it before there were probes. */
 static void scan_existing(struct examination *examination, const struct library *library,
 			  const struct mapping *mapping)
 {
-	for (size_t i = 0; i < library->plans.count; i++) {
-		const struct plan *plan = &library->plans.items[i];
+	vec_for_each(plan, &library->plans) {
 		const struct planned_probe *probe = plan->probes;
+		uint64_t address = mapping->start - mapping->offset + probe->offset;
 		struct existing_process existing = { examination->process, plan,
 						     &examination->planning->inspector,
 						     examination->libraries->listener.decoder,
-						     mapping->start - mapping->offset +
-							     probe->offset - probe->site.address };
+						     address - probe->site.skipped -
+							     probe->site.address };
 
 		if (runtimes[plan->runtime]->scan_existing && plan->probe_count &&
-		    probe->offset - mapping->offset < mapping->end - mapping->start)
+		    address >= mapping->start && address < mapping->end)
 			runtimes[plan->runtime]->scan_existing(&existing);
 	}
 }
 
+static bool note_runtime(struct examination *examination, const struct mapping *mapping)
+{
+	const struct watcher_listener *listener = &examination->libraries->listener;
+	struct traced_process *process = examination->process;
+	LOCK_PROCESSES();
+
+	process->mapped_runtime_at = MAX(process->mapped_runtime_at, MAX(mapping->since, 1));
+	if (listener->found_process)
+		listener->found_process(listener->decoder, process);
+	return process->fs;
+}
+
 static void examine_mapping(struct examination *examination, const struct mapping *mapping)
 {
-	/* Only this thread sets it. */
-	struct library *library = mapping->file->library ?: judge(examination, mapping);
+	struct library *library = judge(examination, mapping);
 
 	if (library) {
 		adopt(examination);
-		if (mapping->since < library->live_at && mapping->until == FOREVER)
+		if (note_runtime(examination, mapping) && mapping->until == FOREVER &&
+		    mapping->since < library->live_at)
 			scan_existing(examination, library, mapping);
+		if (mapping->until == FOREVER && !examination->libraries->without_probes)
+			probe_check(examination->process->pid, examination->fs, library, mapping);
+		library_put(examination->libraries, library);
 	}
 	LOCK_PROCESSES();
 
-	if (library)
-		examination->process->mapped_runtime_at = MAX(mapping->since, 1);
+	examination->job->file = NULL;
 	file_put(mapping->file);
 }
 
-static bool wants_fs(struct traced_process *process)
+/* Returns whether the process is to be adopted. */
+static bool begin(struct examination *examination)
 {
+	const struct traced_process *process = examination->process;
 	LOCK_PROCESSES();
 
-	return process->wants_fs;
+	/* With exec, it may have entered a container or become another user. */
+	if (process->fs && process->fs->made_at > process->exec_time)
+		examination->fs = process->fs;
+	return process->fs || process->wants_fs;
 }
 
-void examine_process(struct planning *planning, struct libraries *libraries,
-		     struct traced_process *process)
+void examine_process(struct planning *planning, struct libraries *libraries, struct watch_job *job)
 {
-	struct examination examination = { planning, libraries, process, process->fs };
+	struct examination examination = { planning, libraries, job, .process = job->process };
 	struct mapping mapping;
 
-	if (process->fs || wants_fs(process))
+	if (begin(&examination)) {
 		adopt(&examination);
-	else if (!targets_include(process->pid))
+	} else if (!targets_include(job->process->pid)) {
+		log_verbose("passing over process %d: it is not in the cgroup", job->process->pid);
 		return;
-	while (take_mapping(process, claim_unexamined, &mapping))
+	}
+	while (take_mapping(&examination, claim_unexamined, &mapping))
 		examine_mapping(&examination, &mapping);
-	if (!process->fs)
+	if (examination.owns_fs)
 		fs_context_free(examination.fs);
 }

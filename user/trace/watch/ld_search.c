@@ -7,7 +7,7 @@
 #include "base/invoker.h"
 #include "inspect/arch.h"
 #include "inspect/dependencies.h"
-#include "trace/process/fs_context.h"
+#include "trace/watch/planning.h"
 
 #define CACHE_PATH "/etc/ld.so.cache"
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
@@ -56,10 +56,14 @@ static bool is_first_time(void **tree, const char *path)
 
 static void offer(struct search *search, const char *path)
 {
-	__auto_close int fd = is_first_time(&search->visited, path) ? fs_open(NULL, path) : -1;
+	__auto_close int fd = -1;
 
-	if (fd >= 0)
-		search->visit(fd, path, search->context);
+	if (!is_first_time(&search->visited, path))
+		return;
+	fd = fs_open(NULL, path);
+	if (fd < 0)
+		log_verbose("passing over %s: %s", path, planning_strerror(fd));
+	search->visit(fd, path, search->context);
 }
 
 static void read_cache(struct search *search)

@@ -4,7 +4,7 @@
 
 #include "inspect/inspector.h"
 
-/* Gets each distinct file once. It does not keep @fd. */
+/* Gets each distinct file once. @fd is not for it to keep, and may be a negative errno. */
 typedef void ld_search_fn(int fd, const char *path, void *context);
 
 /*

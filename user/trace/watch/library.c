@@ -2,21 +2,23 @@
 #include "trace/watch/library.h"
 
 #include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <utlist.h>
 
 #include "base/background.h"
+#include "event/loss.h"
 #include "trace/kernel/kernel.h"
 #include "trace/kernel/links.h"
-#include "trace/plug/plug.h"
+#include "trace/process/translator.h"
 
-/* A library that nobody maps keeps its probes for a while, so that the next run misses nothing. */
-#define IDLE_LIBRARIES_MAX 8
-#define IDLE_TIME_MAX (5 * NS_PER_S)
+/* Time for whoever is overwriting a library to finish. */
+#define REWRITE_TIME NS_PER_S
 
-int libraries_open(struct libraries *libraries, const struct watcher_listener *listener,
-		   bool release_idle)
+int libraries_open(struct libraries *libraries)
 {
-	*libraries = (struct libraries){ .listener = *listener, .releases_idle = release_idle };
+	libraries->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	libraries->mounts = (struct mount_table)MOUNT_TABLE_INITIALIZER;
 	libraries->write_notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	return libraries->write_notices < 0 ? -errno : 0;
 }
@@ -24,11 +26,64 @@ int libraries_open(struct libraries *libraries, const struct watcher_listener *l
 struct library *library_find(struct libraries *libraries, struct stamp stamp)
 {
 	struct library *library;
+	LOCK_LIBRARIES(libraries);
 
 	DL_FOREACH(libraries->list, library)
 		if (stamps_equal(library->stamp, stamp))
 			break;
+	if (library)
+		library->references++;
 	return library;
+}
+
+struct library *library_of(struct libraries *libraries, const struct file *file)
+{
+	LOCK_LIBRARIES(libraries);
+	LOCK_PROCESSES();
+
+	if (file->library)
+		file->library->references++;
+	return file->library;
+}
+
+void library_assign(struct libraries *libraries, struct library *library, struct file *file)
+{
+	LOCK_LIBRARIES(libraries);
+	LOCK_PROCESSES();
+
+	if (library && library->is_released) {
+		file->retry_at = now_ns();
+		return;
+	}
+	if (file->library && file->library != library)
+		file->former_library = file->library;
+	file->library = library;
+	file->examined_at = now_ns();
+	file->retry_at = file->failures = file->probes_wanted = 0;
+}
+
+static void close_in_background(void *fd)
+{
+	close((int)(intptr_t)fd);
+}
+
+void library_put_locked(struct library *library)
+{
+	if (--library->references)
+		return;
+	/* This may be the last use of a file system, whose end takes time. */
+	if (library->handle >= 0)
+		background_run(close_in_background, (void *)(intptr_t)library->handle);
+	free(library->plans.items);
+	free(library->path);
+	free(library);
+}
+
+void library_put(struct libraries *libraries, struct library *library)
+{
+	LOCK_LIBRARIES(libraries);
+
+	library_put_locked(library);
 }
 
 static struct event *new_event(const char *type, const struct library *library, size_t index)
@@ -49,188 +104,243 @@ static struct event *new_event(const char *type, const struct library *library, 
 	return event;
 }
 
-static void attach_plan(struct libraries *libraries, struct library *library, size_t index)
+static void tell_attach(struct libraries *libraries, const struct library *library, size_t index)
 {
 	const struct plan *plan = &library->plans.items[index];
-	struct links *links;
+	struct event *event = new_event("attach", library, index);
 	struct value *probes;
-	struct event *event;
 
-	library->attached[index].id = ++libraries->last_id;
-	libraries->listener.learn_plan(libraries->listener.decoder, libraries->last_id, plan);
-	links = library->attached[index].links =
-		links_create(library->fd, plan, libraries->last_id, 0);
-	if (!links)
-		log_warning("cannot probe %s: %s", library->path,
-			    errno == E2BIG ? "too many libraries are in use at once" :
-					     strerror(errno));
-
-	event = new_event("attach", library, index);
 	value_add_string(&event->fields, "product", *plan->product ? plan->product : NULL);
 	value_add_string(&event->fields, "build_id", *plan->build_id ? plan->build_id : NULL);
 	probes = value_add_array(&event->fields, "probes");
-	for (uint32_t i = 0; i < plan->probe_count && links; i++)
+	for (uint32_t i = 0; i < plan->probe_count && library->attached[index].links; i++)
 		if (!plan->probes[i].is_return_instruction)
 			value_add_string(probes, NULL, plan->probes[i].name);
-	value_add_bool(&event->fields, "late", library->late);
+	value_add_bool(&event->fields, "late", library->is_late);
 	libraries->listener.post_event(libraries->listener.decoder, event);
 }
 
-static void forget_in_file(struct file *file, void *library)
+static void remove_probes(struct libraries *libraries, struct library *library, bool for_good)
 {
-	if (file->library != library)
+	for (size_t i = 0; i < library->plans.count; i++) {
+		if (library->attached[i].links)
+			links_remove(library->attached[i].links);
+		/* At the end, the decoder needs the plans for the records that are left. */
+		if (library->attached[i].id && !for_good)
+			libraries->listener.learn_plan(libraries->listener.decoder,
+						       library->attached[i].id, NULL);
+	}
+}
+
+static int place_probes(struct libraries *libraries, struct library *library, size_t index)
+{
+	const struct plan *plan = &library->plans.items[index];
+	struct links_request request = { .file = library->handle,
+					 .inodes = { library->stamp.inode, library->inode.number },
+					 .library = ++libraries->last_id,
+					 .user = library->user };
+	int err;
+
+	library->attached[index].id = request.library;
+	libraries->listener.learn_plan(libraries->listener.decoder, request.library, plan);
+	library->attached[index].links = links_create(&request, plan);
+	err = library->attached[index].links ? 0 : -errno;
+	if (err == -E2BIG || is_shortage(err))
+		return err;
+	if (err)
+		loss_admit("probe", 0, "cannot probe %s: %s", library->path, links_strerror(err));
+	return 0;
+}
+
+struct release {
+	const struct library *library;
+	bool is_needed_again, is_mapped;
+};
+
+static void forget_in_file(struct file *file, void *context)
+{
+	struct release *release = context;
+
+	if (file->former_library == release->library)
+		file->former_library = NULL;
+	if (file->library != release->library)
 		return;
 	file->library = NULL;
 	file->examined_at = 0;
+	release->is_mapped |= file->references > 0;
+	if (release->is_needed_again && file->references)
+		file->retry_at = now_ns() + REWRITE_TIME;
 }
 
-static void forget_in_files(struct library *library)
+static void forget_in_files(const struct library *library, bool is_modified)
 {
+	struct release release = { library, is_modified, false };
 	LOCK_PROCESSES();
 
-	file_each(forget_in_file, library);
+	file_each(forget_in_file, &release);
+	if (is_modified && release.is_mapped)
+		loss_admit("library", 0,
+			   "%s was written to while in use, so it is without probes for a moment",
+			   library->path);
 }
 
-/* Without a @cause, tracing is ending and there is nothing to tell. */
-static void release(struct libraries *libraries, struct library *library, const char *cause)
+static void unwatch(struct libraries *libraries, const struct library *library)
 {
-	for (size_t i = 0; i < library->plans.count; i++) {
-		struct event *event = cause ? new_event("detach", library, i) : NULL;
+	const struct library *other;
 
-		if (library->attached[i].links)
-			links_remove(library->attached[i].links);
-		if (!event)
-			continue;
+	/* A file has one watch, and before and after a copy-up it is two libraries. */
+	DL_SEARCH_SCALAR(libraries->list, other, watch, library->watch);
+	if (!other)
+		inotify_rm_watch(libraries->write_notices, library->watch);
+}
+
+void library_release(struct libraries *libraries, struct library *library, const char *cause)
+{
+	for (size_t i = 0; i < library->plans.count && cause && !libraries->without_probes; i++) {
+		struct event *event = new_event("detach", library, i);
+
 		value_add_string(&event->fields, "cause", cause);
 		libraries->listener.post_event(libraries->listener.decoder, event);
-		libraries->listener.learn_plan(libraries->listener.decoder, library->attached[i].id,
-					       NULL);
 	}
-	forget_in_files(library);
+	remove_probes(libraries, library, !cause);
+	forget_in_files(library, cause && !strcmp(cause, "modified"));
 	DL_DELETE(libraries->list, library);
-	inotify_rm_watch(libraries->write_notices, library->watch);
-	close(library->fd);
-	free(library->plans.items);
-	free(library->path);
-	free(library);
+	unwatch(libraries, library);
+	library->is_released = true;
+	library_put_locked(library);
+}
+
+static bool have_same_contents(struct stamp a, struct stamp b)
+{
+	return a.size == b.size && a.modified == b.modified;
 }
 
 /* Two containers may reach one inode, and probing it twice would report every call twice. */
-static struct library *find_twin(struct libraries *libraries, struct real_inode inode,
-				 struct stamp stamp)
+static struct library *find_twin(struct libraries *libraries, const struct library *new)
 {
 	struct library *library, *next;
+	struct stamp now;
 
 	DL_FOREACH_SAFE(libraries->list, library, next) {
-		if (!inode.number || memcmp(&library->inode, &inode, sizeof(inode)) != 0)
+		if (memcmp(&library->inode, &new->inode, sizeof(new->inode)) != 0)
 			continue;
-		if (library->stamp.size == stamp.size && library->stamp.modified == stamp.modified)
+		if (have_same_contents(library->stamp, new->stamp))
 			return library;
 		/* Otherwise, btrfs has used one number in two subvolumes. */
-		if (!stamps_equal(library->stamp, stamp_of(library->fd)))
-			release(libraries, library, "modified");
+		if (!stamp_of(NULL, library->handle, &now) &&
+		    !have_same_contents(library->stamp, now))
+			library_release(libraries, library, "modified");
 	}
 	return NULL;
 }
 
-struct library *library_attach(struct libraries *libraries, int fd, const char *path,
-			       plan_list *plans, bool late)
+/* Prefers a handle in a clone of the mount, which does not keep the mount itself busy. */
+static int hold_file(struct library *library, const struct library_source *source)
 {
-	__auto_free char *link = procfs_link_to(fd);
-	struct real_inode inode = {};
-	struct library *library;
+	__auto_free char *link = procfs_link_to(source->fd);
+	__auto_close int outside = fs_find_outside(source->fs, library->path, library->stamp.device,
+						   library->stamp.inode);
+	struct stamp stamp;
 
-	if (kernel_real_inode(fd, &inode))
-		inode.number = 0;
-	library = find_twin(libraries, inode, stamp_of(fd));
-	if (library) {
-		free(plans->items);
-		return library;
-	}
-	library = xzalloc(sizeof(*library));
-	*library = (struct library){
-		.path = xstring(path),
-		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
-		.stamp = stamp_of(fd),
-		.inode = inode,
-		.plans = *plans,
-		.late = late,
-		.watch = inotify_add_watch(libraries->write_notices, link, IN_MODIFY),
-	};
-	for (size_t i = 0; i < plans->count; i++)
-		attach_plan(libraries, library, i);
-	library->live_at = library->used_at = now_ns();
-	DL_APPEND(libraries->list, library);
-	return library;
+	library->is_outside =
+		!stamp_of(source->fs, outside, &stamp) && stamps_equal(stamp, library->stamp);
+	library->is_in_image = fs_is_foreign(source->fs) && !library->is_outside;
+	library->handle = library->is_outside ? mounts_clone(outside, &library->mount) : -1;
+	if (library->handle >= 0)
+		return 0;
+	library->mount = (struct mount_id){};
+	library->handle = open(link, O_PATH | O_CLOEXEC);
+	return library->handle < 0 ? -errno : 0;
 }
 
 /*
- * A probe belongs to an inode and an offset. Were it to stay while cp writes other code there, it
- * would land in the middle of an instruction.
+ * The kernel reads a probed instruction when it first finds the file mapped. Later it would ignore
+ * a failure, and some file systems refuse it the page. So the file is mapped while it gets its
+ * probes, with those pages in memory. That also keeps the kernel from waiting for the file system
+ * while it holds up every fork on the node.
  */
-void libraries_check_writes(struct libraries *libraries)
+static int lock_probed_pages(const struct library *library, const struct library_source *source,
+			     const uint8_t *image)
 {
-	struct library *library, *next;
-	struct inotify_event notice;
+	ACT_AS(user, source->fs ? &source->fs->rights : NULL);
 
-	while (read(libraries->write_notices, &notice, sizeof(notice)) == sizeof(notice))
-		DL_FOREACH_SAFE(libraries->list, library, next)
-			if (notice.mask & IN_MODIFY && library->watch == notice.wd)
-				release(libraries, library, "modified");
+	vec_for_each(plan, &library->plans)
+		for (uint32_t i = 0; i < plan->probe_count; i++)
+			/* A sanitizer turns libc's mlock() off. */
+			if (plan->probes[i].offset >= library->stamp.size ||
+			    syscall(SYS_mlock, image + plan->probes[i].offset, 1))
+				return -EIO;
+	return 0;
 }
 
-static void note_use(struct file *file, void *now)
+static int enlist(struct libraries *libraries, struct library *library, int fd,
+		  struct library **result)
 {
-	if (file->library && file->references)
-		file->library->used_at = *(uint64_t *)now;
-}
+	__auto_free char *link = procfs_link_to(fd);
+	LOCK_LIBRARIES(libraries);
+	int err = kernel_real_inode(fd, &library->inode);
+	struct library *twin = err ? NULL : find_twin(libraries, library);
 
-static void note_uses(uint64_t now)
-{
-	LOCK_PROCESSES();
-
-	file_each(note_use, &now);
-}
-
-static bool is_deleted(const struct library *library)
-{
-	struct stat status;
-
-	return fstat(library->fd, &status) || !status.st_nlink;
-}
-
-void libraries_sweep(struct libraries *libraries)
-{
-	struct library *library, *next;
-	uint64_t now = now_ns();
-	size_t idle = 0;
-
-	note_uses(now);
-	DL_FOREACH(libraries->list, library)
-		idle += library->late && library->used_at < now;
-	DL_FOREACH_SAFE(libraries->list, library, next) {
-		bool is_idle = library->used_at < now;
-		bool expired = libraries->releases_idle && now - library->used_at > IDLE_TIME_MAX;
-
-		/* inotify does not see a write from another node of a shared file system. */
-		if (!is_deleted(library) && library->stamp.size != stamp_of(library->fd).size) {
-			release(libraries, library, "modified");
-		} else if (is_idle && (is_deleted(library) ||
-				       (library->late && (expired || idle > IDLE_LIBRARIES_MAX)))) {
-			idle -= library->late;
-			release(libraries, library, "unused");
-		}
+	if (twin) {
+		log_verbose("%s is the same file as %s", library->path, twin->path);
+		twin->is_known |= library->is_known;
+		twin->references++;
+		*result = twin;
 	}
+	if (err || twin)
+		return err;
+	library->watch = inotify_add_watch(libraries->write_notices, link, IN_MODIFY);
+	for (size_t i = 0; i < library->plans.count && !err && !libraries->without_probes; i++)
+		err = place_probes(libraries, library, i);
+	if (err) {
+		remove_probes(libraries, library, false);
+		unwatch(libraries, library);
+		return err;
+	}
+	for (size_t i = 0; i < library->plans.count && !libraries->without_probes; i++)
+		tell_attach(libraries, library, i);
+	library->live_at = library->used_at = now_ns();
+	library->references += 2; /* the list's and the caller's */
+	DL_APPEND(libraries->list, library);
+	*result = library;
+	return 0;
 }
 
-static void close_notices(void *fd)
+int library_attach(struct libraries *libraries, const struct library_source *source,
+		   plan_list *plans, struct library **result)
 {
-	close((int)(intptr_t)fd);
+	struct library *library = xzalloc(sizeof(*library));
+	void *image = MAP_FAILED;
+	int err;
+
+	*library = (struct library){ .path = xstring(source->path),
+				     .handle = -1,
+				     .user = source->fs ? source->fs->rights.uid : 0,
+				     .plans = *plans,
+				     .is_late = source->is_late,
+				     .is_known = source->is_known,
+				     .references = 1 };
+	err = stamp_of(source->fs, source->fd, &library->stamp) ?: hold_file(library, source);
+	if (!err) {
+		image = mmap(NULL, library->stamp.size, PROT_READ, MAP_PRIVATE, source->fd, 0);
+		err = image == MAP_FAILED ? -errno : lock_probed_pages(library, source, image);
+	}
+	err = err ?: enlist(libraries, library, source->fd, result);
+	translators_clean_all();
+	if (image != MAP_FAILED)
+		munmap(image, library->stamp.size);
+	library_put(libraries, library);
+	return err;
 }
 
 void libraries_close(struct libraries *libraries)
 {
+	/* Whoever has the lock now is stuck in the kernel. */
+	if (pthread_mutex_trylock(&libraries->lock))
+		return;
 	while (libraries->list)
-		release(libraries, libraries->list, NULL);
-	background_run(close_notices, (void *)(intptr_t)libraries->write_notices);
+		library_release(libraries, libraries->list, NULL);
+	mounts_free(&libraries->mounts);
+	background_run(close_in_background, (void *)(intptr_t)libraries->write_notices);
+	pthread_mutex_unlock(&libraries->lock);
 }

@@ -2,6 +2,7 @@
 #include "trace/watch/planning.h"
 
 #include "trace/kernel/features.h"
+#include "trace/kernel/links.h"
 #include "trace/plug/plug.h"
 #include "trace/process/debug_search.h"
 
@@ -106,9 +107,13 @@ static int open_debug_file(struct file_request *request, void *context)
 		int fd = debug_search_open(request, debug->fs, debug->path);
 
 		if (fd < 0 || !debug->fs || request->is_from_symbol_path ||
-		    (!fstat(fd, &found) && !fstat(debug->library, &library) &&
+		    (!fs_stat(debug->fs, fd, &found) &&
+		     !fs_stat(debug->fs, debug->library, &library) &&
 		     (!found.st_uid || found.st_uid == library.st_uid)))
 			return fd;
+		log_verbose(
+			"passing over that debug file: it belongs neither to root nor to the owner of %s",
+			debug->path);
 		close(fd);
 	}
 }
@@ -119,6 +124,22 @@ static struct plan_options fitted_options(const struct planning *planning)
 
 	options.return_probes_are_safe = kernel_has(FEATURE_SAFE_RETURNS);
 	return options;
+}
+
+static void explain(const char *path, const plan_list *plans, int err)
+{
+	if (err)
+		log_verbose("passing over %s: %s", path,
+			    err == -ENODATA ? "it holds no runtime that is being traced" :
+			    err == -ENOEXEC ? "it is not an ELF file" :
+					      planning_strerror(err));
+	vec_for_each(plan, plans) {
+		log_verbose("%s holds %s, which takes %u probes", path, plan->product,
+			    plan->probe_count);
+		for (uint32_t i = 0; i < plan->missing_count; i++)
+			log_verbose("passing over %s in %s: %s", plan->missing[i].name, path,
+				    plan->missing[i].remedy);
+	}
 }
 
 int planning_for_file(struct planning *planning, int fd, const char *path,
@@ -134,8 +155,13 @@ int planning_for_file(struct planning *planning, int fd, const char *path,
 		.open = open_debug_file,
 		.context = &(struct debug_context){ fd, path, fs },
 	};
+	int err;
 
-	return ask(&planning->inspector, &request, plans);
+	if (fs_is_foreign(fs))
+		inspector_read_as(&planning->inspector, &fs->rights);
+	err = ask(&planning->inspector, &request, plans);
+	explain(path, plans, err);
+	return err;
 }
 
 int planning_for_callback(struct planning *planning, int fd, const struct callback_site *probe,
@@ -167,7 +193,7 @@ const char *planning_strerror(int err)
 	case ETIME:
 		return "the inspector hung on it (it may be damaged)";
 	default:
-		return strerror(-err);
+		return links_strerror(err);
 	}
 }
 

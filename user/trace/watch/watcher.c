@@ -1,81 +1,70 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "trace/watch/watcher.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
 
+#include "base/background.h"
+#include "trace/process/sideband.h"
 #include "trace/watch/callback_probe.h"
 #include "trace/watch/examine.h"
-#include "trace/watch/ld_search.h"
-#include "trace/watch/library.h"
+#include "trace/watch/known.h"
+#include "trace/watch/remembered.h"
+#include "trace/watch/retry.h"
+#include "trace/watch/upkeep.h"
+#include "trace/watch/workers.h"
 
-#define SWEEP_INTERVAL_MS 1000
-#define SWEEP_AFTER_JOBS 32
+#define ROUND_INTERVAL_MS 100
+#define ROUND_INTERVAL_IDLE_MS 1000
+#define CHECK_INTERVAL (900 * NS_PER_MS)
+#define SIDEBAND_INTERVAL (5 * NS_PER_MS)
 /* How long the decoder waits for a job, from when it was queued. */
 #define CATCH_UP_TIME NS_PER_S
 
-struct job {
-	struct traced_process *process;
-	/* For watcher_probe(); otherwise the job is to examine the process. */
-	struct callback_request *request;
-	struct job *prev, *next;
-};
-
-struct candidate {
-	int fd;
-	char *path;
-	plan_list plans;
-};
-
-enum phase {
-	PHASE_FINDING,
-	PHASE_ATTACHING,
-	PHASE_LIVE,
-	PHASE_STOPPING
-};
-
 struct watcher {
 	struct watcher_options options;
-	struct planning planning;
 	struct libraries libraries;
 	struct callback_probe *callback_probes;
-	VEC(struct candidate) candidates;
+	candidate_list candidates; /* the search's own */
 	pthread_t thread;
 	int doorbell;
-	unsigned int jobs_done;
 
 	/* Under the process lock. */
-	struct job *jobs;
-	enum phase phase;
-	pthread_cond_t progress;
+	struct workers workers;
+	bool is_loaded; /* BPF is */
+	bool is_dozing, is_stopping;
+	uint64_t checked_at;
 };
 
-static void add_job(struct watcher *watcher, struct traced_process *process,
-		    struct callback_request *request)
+static struct watch_job *add_job(struct watcher *watcher, enum job_kind kind,
+				 struct traced_process *process, void *detail)
 {
-	struct job *job = xzalloc(sizeof(*job));
+	struct watch_job *job = schedule_add(&watcher->workers.schedule, kind, process, detail);
 
-	*job = (struct job){ .process = process_get(process), .request = request };
-	if (!watcher->jobs)
+	job->is_initial = !watcher->is_loaded;
+	pthread_cond_signal(&watcher->workers.has_work);
+	if (watcher->is_dozing)
 		eventfd_write(watcher->doorbell, 1);
-	DL_APPEND(watcher->jobs, job);
+	watcher->is_dozing = false;
+	return job;
 }
 
-static void queue_examination(struct watcher *watcher, struct traced_process *process)
+static void queue_examination(struct traced_process *process, void *context)
 {
-	if (process->is_queued || watcher->phase == PHASE_STOPPING)
+	struct watcher *watcher = context;
+
+	if (process->is_queued || watcher->is_stopping)
 		return;
 	process->is_queued = true;
 	process->queued_at = now_ns();
-	add_job(watcher, process, NULL);
+	add_job(watcher, JOB_EXAMINE, process, NULL);
 }
 
 void watcher_notice(struct traced_process *process, struct mapping *mapping, void *watcher)
 {
 	if (examine_is_due(mapping) || process->fs)
-		queue_examination(watcher, process);
+		queue_examination(process, watcher);
 	else
 		mapping->examined = true;
 }
@@ -86,16 +75,11 @@ void watcher_catch_up(struct watcher *watcher, struct traced_process *process, b
 		return;
 	if (adopt && !process->fs) {
 		process->wants_fs = true;
-		queue_examination(watcher, process);
+		queue_examination(process, watcher);
 	}
-	while (process->queued_at) {
-		uint64_t end = process->queued_at + CATCH_UP_TIME;
-		struct timespec deadline = { (time_t)(end / NS_PER_S), (long)(end % NS_PER_S) };
-
-		if (pthread_cond_clockwait(&watcher->progress, &process_lock, CLOCK_MONOTONIC,
-					   &deadline))
-			break;
-	}
+	while (process->queued_at && wait_until(&watcher->workers.progress, &process_lock,
+						process->queued_at + CATCH_UP_TIME))
+		;
 }
 
 void watcher_probe(struct watcher *watcher, struct traced_process *process, uint64_t address,
@@ -103,129 +87,70 @@ void watcher_probe(struct watcher *watcher, struct traced_process *process, uint
 {
 	struct callback_request request = { address, time, library, *probe };
 
-	if (watcher && watcher->phase != PHASE_STOPPING)
-		add_job(watcher, process, xcopy(&request, sizeof(request)));
+	if (watcher && !watcher->is_stopping)
+		add_job(watcher, JOB_PROBE, process, xcopy(&request, sizeof(request)));
 }
 
-static struct job *take_job(struct watcher *watcher)
-{
-	LOCK_PROCESSES();
-	struct job *job = watcher->jobs;
-
-	if (!job)
-		return NULL;
-	DL_DELETE(watcher->jobs, job);
-	if (!job->request)
-		job->process->is_queued = false;
-	return job;
-}
-
-static void finish_job(struct watcher *watcher, struct job *job)
+/* Returns false if tracing ends before it has begun. */
+static bool await_loading(struct watcher *watcher, struct watch_job *job)
 {
 	LOCK_PROCESSES();
 
-	if (!job->process->is_queued)
-		job->process->queued_at = 0;
-	pthread_cond_broadcast(&watcher->progress);
-	process_put(job->process);
-	free(job->request);
-	free(job);
+	while (!watcher->is_loaded && !watcher->is_stopping)
+		pthread_cond_wait(&watcher->workers.progress, &process_lock);
+	schedule_step(job, NULL, "the known libraries");
+	return watcher->is_loaded;
 }
 
-static void sweep(struct watcher *watcher)
+static void run_job(struct worker *worker, void *context)
 {
-	libraries_sweep(&watcher->libraries);
-	callback_probes_sweep(&watcher->callback_probes, false);
-}
+	struct watcher *watcher = context;
+	struct libraries *libraries = &watcher->libraries;
+	struct planning *planning = &worker->planning;
+	struct watch_job *job = worker->job;
 
-static void run_jobs(struct watcher *watcher)
-{
-	for (struct job *job; (job = take_job(watcher));) {
-		libraries_check_writes(&watcher->libraries);
-		if (job->request)
-			callback_probe_attach(&watcher->callback_probes, &watcher->planning,
-					      job->process, job->request);
-		else
-			examine_process(&watcher->planning, &watcher->libraries, job->process);
-		finish_job(watcher, job);
-		if (++watcher->jobs_done % SWEEP_AFTER_JOBS == 0 &&
-		    watcher->planning.options.is_late)
-			sweep(watcher);
+	switch (job->kind) {
+	case JOB_SEARCH:
+		known_search(&watcher->candidates, planning, watcher->options.command, job);
+		known_attach(&watcher->candidates, await_loading(watcher, job) ? libraries : NULL);
+		break;
+	case JOB_RECALL:
+		known_recall(planning, libraries, job);
+		break;
+	case JOB_EXAMINE:
+		examine_process(planning, libraries, job);
+		break;
+	case JOB_PROBE:
+		callback_probe_attach(&watcher->callback_probes, planning, job->process,
+				      job->detail);
+		break;
+	case JOB_CHECK:
+		upkeep_check_files(libraries, job);
+		break;
 	}
 }
 
-static int consider(struct watcher *watcher, int fd)
+/* Returns how long to sleep, or -1 to end. */
+static int tend_jobs(struct watcher *watcher, bool is_urgent)
 {
-	__auto_free char *path = procfs_path_of(fd);
-	plan_list plans;
-	int err = path ? planning_for_file(&watcher->planning, fd, path, NULL, &plans) : -ENOENT;
-
-	if (!err)
-		*vec_add(&watcher->candidates) =
-			(struct candidate){ fcntl(fd, F_DUPFD_CLOEXEC, 0), xstring(path), plans };
-	return err;
-}
-
-static void consider_known(int fd, const char *path, void *watcher)
-{
-	int err = consider(watcher, fd);
-
-	if (inspector_failed(err))
-		log_warning("not tracing %s: %s", path, planning_strerror(err));
-}
-
-static int consider_named(struct watcher *watcher, const char *path)
-{
-	__auto_close int fd = fs_open(NULL, path);
-	int err = fd < 0 ? fd : consider(watcher, fd);
-
-	if (err == -ENODATA)
-		log_warning("--lib %s holds no runtime that is being traced (see accelsnoop check)",
-			    path);
-	else if (err)
-		log_error("cannot use --lib %s: %s", path, planning_strerror(err));
-	return err == -ENODATA ? 0 : err;
-}
-
-static void set_phase(struct watcher *watcher, enum phase next)
-{
+	struct schedule *schedule = &watcher->workers.schedule;
+	uint64_t now = now_ns();
+	struct watch_job *check;
 	LOCK_PROCESSES();
 
-	watcher->phase = MAX(watcher->phase, next);
-	pthread_cond_broadcast(&watcher->progress);
-	eventfd_write(watcher->doorbell, 1);
-}
-
-/* Returns the phase, which is at least @wanted. */
-static enum phase await_phase(struct watcher *watcher, enum phase wanted)
-{
-	LOCK_PROCESSES();
-
-	while (watcher->phase < wanted)
-		pthread_cond_wait(&watcher->progress, &process_lock);
-	return watcher->phase;
-}
-
-static void find_candidates(struct watcher *watcher)
-{
-	/* The command runs as that user, and NFS may keep a home folder from root. */
-	ACT_AS(user, watcher->options.command ? rights_of_invoker() : NULL);
-
-	ld_search(&watcher->planning.inspector, watcher->options.command, consider_known, watcher);
-}
-
-static void attach_candidates(struct watcher *watcher, bool wanted)
-{
-	vec_for_each(candidate, &watcher->candidates) {
-		if (wanted)
-			library_attach(&watcher->libraries, candidate->fd, candidate->path,
-				       &candidate->plans, false);
-		else
-			free(candidate->plans.items);
-		close(candidate->fd);
-		free(candidate->path);
+	if (watcher->is_stopping)
+		return -1;
+	workers_supervise(&watcher->workers);
+	is_urgent |= schedule->waiting || schedule->running;
+	if (watcher->is_loaded && now > watcher->checked_at + CHECK_INTERVAL) {
+		watcher->checked_at = now;
+		retry_find_due(queue_examination, watcher, now);
+		DL_SEARCH_SCALAR(schedule->waiting, check, kind, JOB_CHECK);
+		if (!check)
+			add_job(watcher, JOB_CHECK, NULL, NULL);
 	}
-	free(watcher->candidates.items);
+	watcher->is_dozing = !is_urgent;
+	return is_urgent ? ROUND_INTERVAL_MS : ROUND_INTERVAL_IDLE_MS;
 }
 
 static void *watch(void *argument)
@@ -233,69 +158,144 @@ static void *watch(void *argument)
 	struct watcher *watcher = argument;
 	struct pollfd wakers[] = { { watcher->doorbell, POLLIN, 0 },
 				   { watcher->libraries.write_notices, POLLIN, 0 } };
-	uint64_t swept_at = now_ns();
 	eventfd_t rings;
 
-	find_candidates(watcher);
-	attach_candidates(watcher, await_phase(watcher, PHASE_ATTACHING) != PHASE_STOPPING);
-	run_jobs(watcher);
-	watcher->planning.options.is_late = true;
-	set_phase(watcher, PHASE_LIVE);
-	while (await_phase(watcher, PHASE_LIVE) != PHASE_STOPPING) {
-		if (poll(wakers, ARRAY_SIZE(wakers), SWEEP_INTERVAL_MS) > 0)
+	for (int wait_ms; (wait_ms = tend_jobs(watcher, upkeep_sweep(&watcher->libraries))) >= 0;) {
+		callback_probes_sweep(&watcher->callback_probes, false);
+		if (poll(wakers, ARRAY_SIZE(wakers), wait_ms) > 0)
 			eventfd_read(watcher->doorbell, &rings);
-		libraries_check_writes(&watcher->libraries);
-		run_jobs(watcher);
-		if (now_ns() - swept_at >= SWEEP_INTERVAL_MS * NS_PER_MS) {
-			sweep(watcher);
-			swept_at = now_ns();
-		}
 	}
-	run_jobs(watcher);
 	return NULL;
+}
+
+static void queue_recall(const char *entry, void *watcher)
+{
+	LOCK_PROCESSES();
+	struct watch_job *job = add_job(watcher, JOB_RECALL, NULL, xstring(entry));
+
+	job->has_user = true;
+	job->user = strtoul(entry, NULL, 10);
+}
+
+static int start_first_worker(struct watcher *watcher, const struct planning *planning)
+{
+	LOCK_PROCESSES();
+
+	if (!watcher->options.without_probes)
+		add_job(watcher, JOB_SEARCH, NULL, NULL);
+	return workers_start_one(&watcher->workers, planning);
 }
 
 struct watcher *watcher_start(const struct watcher_options *options,
 			      const struct watcher_listener *listener)
 {
 	struct watcher *watcher = xzalloc(sizeof(*watcher));
+	struct planning planning = { .options = options->planning };
 	int err;
 
 	*watcher = (struct watcher){
 		.options = *options,
-		.planning.options = options->planning,
-		.doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
-		.progress = PTHREAD_COND_INITIALIZER,
+		.libraries = { .listener = *listener,
+			       .releases_idle = options->release_idle,
+			       .without_probes = options->without_probes },
+		.workers = { .run = run_job,
+			     .context = watcher,
+			     .options = options->planning,
+			     .is_paused = true,
+			     .has_work = PTHREAD_COND_INITIALIZER,
+			     .progress = PTHREAD_COND_INITIALIZER },
 	};
-	err = libraries_open(&watcher->libraries, listener, options->release_idle);
+	err = libraries_open(&watcher->libraries);
+	watcher->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (!err && watcher->doorbell < 0)
+		err = -errno;
 	if (err)
 		log_error(
 			"cannot watch libraries for changes: %s (raise fs.inotify.max_user_instances)",
 			strerror(-err));
-	inspector_start(&watcher->planning.inspector);
+	inspector_start(&planning.inspector);
 	for (size_t i = 0; i < options->library_count && !err; i++)
-		err = consider_named(watcher, options->libraries[i]);
+		err = known_add_named(&watcher->candidates, &planning, options->libraries[i]);
+	err = err ?: start_first_worker(watcher, &planning);
+	if (err)
+		inspector_stop(&planning.inspector);
+	else if (!options->without_probes)
+		remembered_each(queue_recall, watcher);
 	if (!err && !start_thread(&watcher->thread, "watcher", watch, watcher))
 		return watcher;
-	attach_candidates(watcher, false);
 	watcher_stop(watcher);
 	free(watcher);
 	return NULL;
 }
 
+static void begin_attaching(struct watcher *watcher)
+{
+	struct workers *workers = &watcher->workers;
+	struct watch_job *job;
+	LOCK_PROCESSES();
+
+	watcher->is_loaded = true;
+	workers->is_paused = false;
+	workers->options.is_late = !watcher->options.without_probes;
+	/* It was not the worker that held these up. */
+	DL_FOREACH(workers->schedule.waiting, job)
+		job->queued_at = now_ns();
+	DL_FOREACH(workers->schedule.running, job)
+		job->step_at = now_ns();
+	pthread_cond_broadcast(&workers->has_work);
+	pthread_cond_broadcast(&workers->progress);
+}
+
+/* Waits briefly. Returns whether there is more to wait for. */
+static bool await_jobs(struct watcher *watcher, bool only_initial)
+{
+	uint64_t deadline = now_ns() + SIDEBAND_INTERVAL;
+	struct workers *workers = &watcher->workers;
+	LOCK_PROCESSES();
+
+	workers_supervise(workers);
+	while (workers_are_busy(workers, only_initial))
+		if (!wait_until(&workers->progress, &process_lock, deadline))
+			return true;
+	return false;
+}
+
 void watcher_go_live(struct watcher *watcher)
 {
-	set_phase(watcher, PHASE_ATTACHING);
-	await_phase(watcher, PHASE_LIVE);
+	begin_attaching(watcher);
+	while (await_jobs(watcher, true))
+		sideband_read();
+}
+
+static bool refuse_new_jobs(struct watcher *watcher)
+{
+	LOCK_PROCESSES();
+
+	watcher->is_stopping = true;
+	pthread_cond_broadcast(&watcher->workers.progress);
+	eventfd_write(watcher->doorbell, 1);
+	return watcher->is_loaded;
+}
+
+static void stop_workers(struct watcher *watcher)
+{
+	LOCK_PROCESSES();
+
+	workers_stop(&watcher->workers);
 }
 
 void watcher_stop(struct watcher *watcher)
 {
-	set_phase(watcher, PHASE_STOPPING);
+	bool is_loaded = refuse_new_jobs(watcher);
+
 	if (watcher->thread)
 		pthread_join(watcher->thread, NULL);
+	while (is_loaded && await_jobs(watcher, false))
+		sideband_read();
+	stop_workers(watcher);
+	if (!is_loaded)
+		known_attach(&watcher->candidates, NULL);
 	callback_probes_sweep(&watcher->callback_probes, true);
 	libraries_close(&watcher->libraries);
-	inspector_stop(&watcher->planning.inspector);
 	close_descriptor(&watcher->doorbell);
 }

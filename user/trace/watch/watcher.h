@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The thread that looks at each newly mapped file, attaches to those that hold a runtime, and
- * holds on to the files of processes that use one. It has an inspector of its own, so that slow
- * symbolising never delays it.
+ * Looks at each newly mapped file, attaches to those that hold a runtime, and holds on to the files
+ * of processes that use one. Its own thread never waits for a file: it leaves that to workers.
  */
 #pragma once
 
@@ -15,6 +14,7 @@ struct watcher_options {
 	size_t library_count;
 	char *const *command; /* or NULL */
 	bool release_idle;
+	bool without_probes; /* only recognise the libraries of running processes */
 };
 
 struct watcher;
@@ -25,10 +25,12 @@ struct watcher;
  */
 struct watcher *watcher_start(const struct watcher_options *options,
 			      const struct watcher_listener *listener);
-/* Call it once BPF is loaded. Returns when all known libraries have probes. */
+/*
+ * Call it once BPF is loaded. Returns when all known libraries have probes, or are stuck in a file
+ * system. It reads the sideband meanwhile.
+ */
 void watcher_go_live(struct watcher *watcher);
-/* Finishes what is queued, then starts to remove all probes. It takes no more work, and free() ends
- * it. */
+/* Finishes what is queued, and starts to remove all probes. Afterwards, free() the watcher. */
 void watcher_stop(struct watcher *watcher);
 
 /* These need the process lock held. The last two do nothing for a NULL @watcher. */

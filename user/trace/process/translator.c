@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "trace/process/translator.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <signal.h>
+
+#include "base/background.h"
+#include "event/loss.h"
+#include "inspect/arch.h"
+#include "trace/kernel/links.h"
+#include "trace/process/targets.h"
+
+static const struct kind {
+	const char *file, *name;
+	bool maps_code_as_data;
+} kinds[] = {
+	{ "*" ARCH_VALGRIND_SUFFIX, "Valgrind", false },
+	{ ARCH_QEMU "*", "QEMU", true },
+	{ "libdynamorio.so*", "DynamoRIO", true },
+	{ "pinbin", "Pin", false },
+};
+
+struct translator {
+	pid_t pid;
+	const struct kind *kind; /* NULL once it has ended or called exec */
+	bool is_dirty, is_being_cleaned, is_admitted;
+	UT_hash_handle hh;
+};
+
+struct cleaning {
+	pid_t pid;
+	struct fs_context *fs; /* made when first needed */
+	int memory, error;
+	bool maps_probed_file;
+};
+
+static struct translator *translators;
+
+static struct translator *find(pid_t pid)
+{
+	struct translator *translator;
+
+	HASH_FIND_INT(translators, &pid, translator);
+	return translator;
+}
+
+/* The bytes come from the very file that is mapped, so no user can choose them for another. */
+static int restore(struct cleaning *cleaning, const struct mapping_notice *mapping, uint64_t offset,
+		   int *file)
+{
+	uint64_t address = mapping->start + offset - mapping->offset;
+	uint32_t code = 0;
+
+	if (!read_at(cleaning->memory, address, &code, ARCH_BREAKPOINT_SIZE) ||
+	    code != ARCH_BREAKPOINT)
+		return 0;
+	if (*file < 0) {
+		__auto_free char *link =
+			procfs_mapping_link(cleaning->pid, mapping->start, mapping->end);
+		__auto_close int handle = -1;
+
+		cleaning->fs = cleaning->fs ?: fs_context_create(cleaning->pid, 0);
+		handle = fs_find_outside(cleaning->fs, link, mapping->device, mapping->inode);
+		*file = fs_reopen_anyhow(cleaning->fs, handle);
+	}
+	/* If the mapping has changed meanwhile, its notice brings us back. */
+	if (*file < 0)
+		return *file == -ENOENT || *file == -ESTALE ? 0 : *file;
+	errno = EIO;
+	if (!read_at(*file, offset, &code, ARCH_BREAKPOINT_SIZE) ||
+	    (code != ARCH_BREAKPOINT &&
+	     pwrite(cleaning->memory, &code, ARCH_BREAKPOINT_SIZE, (off_t)address) < 0))
+		return -errno;
+	return 0;
+}
+
+static void clean_mapping(const struct mapping_notice *mapping, void *context)
+{
+	address_set offsets = mapping->inode ? links_offsets_in(mapping->inode) : (address_set){};
+	struct cleaning *cleaning = context;
+	__auto_close int file = -1;
+
+	cleaning->maps_probed_file |= offsets.count > 0;
+	vec_for_each(offset, &offsets)
+		if (*offset - mapping->offset < mapping->end - mapping->start)
+			cleaning->error =
+				restore(cleaning, mapping, *offset, &file) ?: cleaning->error;
+	free(offsets.items);
+}
+
+/* Returns whether the process maps a file that has probes. */
+static bool clean_process(pid_t pid)
+{
+	__auto_free char *path = xformat("/proc/%d/mem", pid);
+	struct cleaning cleaning = { .pid = pid, .memory = open(path, O_RDWR | O_CLOEXEC) };
+	int err = cleaning.memory < 0 ? -errno : procfs_each_mapping(pid, clean_mapping, &cleaning);
+
+	err = err ?: cleaning.error;
+	if (err && !procfs_means_gone(-err))
+		log_warning(
+			"cannot take our breakpoints out of process %d, which may die of them: %s",
+			pid, strerror(-err));
+	fs_context_free(cleaning.fs);
+	close_descriptor(&cleaning.memory);
+	return cleaning.maps_probed_file;
+}
+
+static bool take_turn(struct translator *translator)
+{
+	LOCK_PROCESSES();
+
+	translator->is_being_cleaned = translator->is_dirty && translator->kind;
+	translator->is_dirty = false;
+	return translator->is_being_cleaned;
+}
+
+/* Where code is mapped as data, a library that has no probes yet would never be noticed. */
+static void admit(struct translator *translator, bool maps_probed_file)
+{
+	bool is_in_cgroup = targets_include(translator->pid);
+	LOCK_PROCESSES();
+	const struct kind *kind = translator->kind;
+
+	if (!kind || translator->is_admitted || !(maps_probed_file || kind->maps_code_as_data) ||
+	    !is_in_cgroup || !process_find(translator->pid, FOREVER))
+		return;
+	translator->is_admitted = true;
+	loss_admit("process", translator->pid,
+		   "process %d runs under %s, so its calls are not traced", translator->pid,
+		   kind->name);
+}
+
+/* On a thread for each process, as one process's memory may wait for a file system. */
+static void keep_clean(void *argument)
+{
+	struct translator *translator = argument;
+
+	while (take_turn(translator))
+		admit(translator, clean_process(translator->pid));
+}
+
+static void mark_dirty(struct translator *translator)
+{
+	if (!translator || !translator->kind)
+		return;
+	translator->is_dirty = true;
+	if (!translator->is_being_cleaned)
+		translator->is_being_cleaned = background_start(keep_clean, translator);
+}
+
+static void add(pid_t pid, const struct kind *kind)
+{
+	struct translator *translator = find(pid);
+
+	if (!translator) {
+		translator = xzalloc(sizeof(*translator));
+		translator->pid = pid;
+		HASH_ADD_INT(translators, pid, translator);
+	}
+	if (!translator->kind)
+		log_verbose("process %d runs under %s; keeping our breakpoints out of it", pid,
+			    kind->name);
+	translator->kind = kind;
+}
+
+void translators_note_mapping(pid_t pid, const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (!fnmatch(kinds[i].file, basename(path), 0))
+			add(pid, &kinds[i]);
+	mark_dirty(find(pid));
+}
+
+void translators_note_data_mapping(pid_t pid)
+{
+	mark_dirty(find(pid));
+}
+
+void translators_note_exec(pid_t pid)
+{
+	struct translator *translator = find(pid);
+
+	if (translator) {
+		translator->kind = NULL;
+		translator->is_admitted = false;
+	}
+}
+
+void translators_note_fork(pid_t pid, pid_t parent)
+{
+	translators_note_exec(pid);
+	if (!translators_include(parent))
+		return;
+	add(pid, find(parent)->kind);
+	mark_dirty(find(pid));
+}
+
+bool translators_need_data_mappings(void)
+{
+	struct translator *translator, *next;
+	bool is_needed = false;
+
+	HASH_ITER(hh, translators, translator, next) {
+		if (kill(translator->pid, 0) && errno == ESRCH)
+			translator->kind = NULL;
+		if (translator->kind) {
+			is_needed |= translator->kind->maps_code_as_data;
+		} else if (!translator->is_being_cleaned) {
+			HASH_DEL(translators, translator);
+			free(translator);
+		}
+	}
+	return is_needed;
+}
+
+bool translators_include(pid_t pid)
+{
+	const struct translator *translator = find(pid);
+
+	return translator && translator->kind;
+}
+
+static void note_program(pid_t pid, void *context __maybe_unused)
+{
+	__auto_free char *link = xformat("/proc/%d/exe", pid);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		return;
+	LOCK_PROCESSES();
+
+	translators_note_mapping(pid, path);
+}
+
+void translators_find(void)
+{
+	procfs_each_process(note_program, NULL);
+}
+
+void translators_clean_all(void)
+{
+	LOCK_PROCESSES();
+
+	for (struct translator *translator = translators; translator;
+	     translator = translator->hh.next)
+		mark_dirty(translator);
+}
