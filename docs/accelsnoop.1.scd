@@ -23,7 +23,8 @@ root. Every command has *--help*, and *--version* prints the version.
 # RECORD
 
 Starts _CMD_ and traces it and its descendants. Under *sudo*(8), _CMD_ runs as the
-invoking user, who also owns the recording. A _SIZE_ may end in K, M or G.
+invoking user, with their environment and limits, and they own the recording.
+A _SIZE_ may end in K, M or G.
 
 *-p*, *--pid* _PID_[,_PID_...]
 	Trace running processes and their descendants instead.
@@ -33,6 +34,9 @@ invoking user, who also owns the recording. A _SIZE_ may end in K, M or G.
 
 *--cgroup* _PATH_
 	With *-a*, only this cgroup and those below it.
+
+*--slurm-job* _ID_
+	With *-a*, only what Slurm starts for this job, which need not have begun.
 
 *-o*, *--output* _DIR_
 	The folder to write, by default accelsnoop-_HOST_-_TIME_. It must be empty.
@@ -45,6 +49,7 @@ invoking user, who also owns the recording. A _SIZE_ may end in K, M or G.
 
 *--group* _NAME_
 	Let this group read the recording. With *-p* and *-a* it is otherwise private.
+	Of several, separated by commas, the first that exists counts.
 
 *-d*, *--duration* _SECONDS_
 	Stop tracing after this long.
