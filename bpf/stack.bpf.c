@@ -2,6 +2,8 @@
 /* Sends a thread's registers and the top of its stack. */
 #include "stack.h"
 
+#include "python.h"
+
 static __always_inline void save_displaced_returns(struct registers *saved)
 {
 	struct task_struct *task = current_task();
@@ -20,8 +22,9 @@ static __always_inline void save_displaced_returns(struct registers *saved)
 	}
 }
 
-__noinline int send_saved_stack(void)
+__noinline int send_c_stack(void)
 {
+	__u64 thread_pointer = thread_pointer_of(current_task());
 	__u64 main_stack_end = BPF_CORE_READ(current_task(), mm, start_stack);
 	struct thread *thread = current_thread();
 	__u64 size = settings.stack_size;
@@ -33,6 +36,15 @@ __noinline int send_saved_stack(void)
 	/* Beyond it lies the environment. */
 	if (main_stack_end - thread->sp < size)
 		size = main_stack_end - thread->sp;
+	/* Another thread's stack ends where its own data begins. */
+	if (thread_pointer - thread->sp < size)
+		size = thread_pointer - thread->sp;
 	/* A page that was never written holds no return address. */
 	return send_resident_memory(BLOB_STACK, thread->sp, 0, size);
+}
+
+__noinline int send_saved_stack(void)
+{
+	send_c_stack();
+	return send_python_frames();
 }

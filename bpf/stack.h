@@ -4,7 +4,9 @@
 
 #include "memory.h"
 
-/* stack.bpf.c. Expects the registers in the thread's scratch memory. It never sleeps. */
+/* stack.bpf.c. Both expect the registers in the thread's scratch memory, and never sleep. */
+int send_c_stack(void);
+/* With the frames of any Python interpreter too. */
 int send_saved_stack(void);
 
 static __always_inline bool stack_wanted(bool by_default)
@@ -12,8 +14,8 @@ static __always_inline bool stack_wanted(bool by_default)
 	return settings.stacks == STACKS_ALL || (settings.stacks == STACKS_DEFAULT && by_default);
 }
 
-/* Overwrites the scratch memory. @callee is 0, or in a return probe the function that returned. */
-static __noinline __unused void send_stack(struct thread *thread, struct pt_regs *regs,
+/* @callee is 0, or in a return probe the function that returned. */
+static __always_inline void save_registers(struct thread *thread, struct pt_regs *regs,
 					   __u64 callee)
 {
 	struct registers *saved = (void *)thread->scratch;
@@ -23,5 +25,12 @@ static __noinline __unused void send_stack(struct thread *thread, struct pt_regs
 	saved->ip = thread->ip;
 	saved->sp = thread->sp;
 	saved->callee = callee;
+}
+
+/* Overwrites the scratch memory. */
+static __noinline __unused void send_stack(struct thread *thread, struct pt_regs *regs,
+					   __u64 callee)
+{
+	save_registers(thread, regs, callee);
 	send_saved_stack();
 }

@@ -135,6 +135,7 @@ enum blob_slot {
 	BLOB_STACK,
 	BLOB_TEXT,
 	BLOB_DATA,
+	BLOB_PYTHON, /* see python_records.h */
 	BLOB_SLOTS,
 	/* Not gathered in memory: each piece goes to the runtime as it comes. */
 	BLOB_STREAM = BLOB_SLOTS,

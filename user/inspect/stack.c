@@ -11,7 +11,7 @@
 struct walk {
 	const struct stack_input *input;
 	struct buf *answer;
-	uint64_t interrupted_sp; /* for the frames that are added next */
+	uint64_t sp, interrupted_sp; /* for the frames that are added next */
 	size_t last_frame; /* its offset in the answer */
 };
 
@@ -46,7 +46,8 @@ static void put_frame(struct walk *walk, const struct stack_frame *frame,
 static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf_Frame **rules)
 {
 	uint64_t instruction = address - !is_exact;
-	struct stack_frame frame = { address, .interrupted_sp = walk->interrupted_sp,
+	struct stack_frame frame = { address, .sp = walk->sp,
+				     .interrupted_sp = walk->interrupted_sp,
 				     .mapping = stack_find_mapping(walk->input, instruction) };
 	const struct stack_mapping *mapping = stack_mappings(walk->input) + frame.mapping;
 	const struct location *location = NULL;
@@ -95,8 +96,8 @@ int inspect_stack(const struct inspect_input *input)
 		add_frames(&walk, head->registers.callee, true, &rules);
 	unwind_restore_ip(&unwinder);
 	for (uint32_t depth = 0; depth < head->depth && result == UNWIND_CALLER; depth++) {
-		walk.interrupted_sp =
-			unwinder.ip_is_exact ? unwinder.registers.values[ARCH_SP_REGISTER] : 0;
+		walk.sp = unwinder.registers.values[ARCH_SP_REGISTER];
+		walk.interrupted_sp = unwinder.ip_is_exact ? walk.sp : 0;
 		if (add_frames(&walk, unwinder.registers.ip, unwinder.ip_is_exact, &rules))
 			result = unwind_step(&unwinder, rules);
 		else

@@ -23,7 +23,7 @@ struct stack_input {
 
 /* The answer is a series of these. Each is followed by its symbol, file and build ID as strings. */
 struct stack_frame {
-	uint64_t address, offset;
+	uint64_t address, offset, sp;
 	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
 				  */
 	uint32_t mapping, line;

@@ -120,6 +120,26 @@ static struct event *call_event(const struct hit *hit)
 	}
 }
 
+static void note_message(struct mpi_state *state, const struct value *fields)
+{
+	const char *message = value_string(fields, "message");
+
+	if (!message)
+		return;
+	free(state->last_message);
+	state->last_message = xstring(message);
+	state->last_code = (int)value_int(fields, "code", 0);
+}
+
+static const char *explain_exception(const void *opaque, const char *type, int64_t code)
+{
+	const struct mpi_state *state = opaque;
+
+	return !strcmp(type, "mpi4py.MPI.Exception") && code == state->last_code ?
+		       state->last_message :
+		       NULL;
+}
+
 static struct event *error_event(const struct hit *hit)
 {
 	const struct mpi_record *record = (const void *)hit->record;
@@ -130,6 +150,7 @@ static struct event *error_event(const struct hit *hit)
 	value_add_bool(&event->fields, "fatal", record->outcome == MPI_FATAL);
 	value_add_int(&event->fields, "count", 1);
 	mpi_note_sample(hit, event, stack);
+	note_message(hit->state, &event->fields);
 	if (!record->stack_is_for_name)
 		frames_add_stack(event, stack);
 	return event;
@@ -176,6 +197,7 @@ static void depart(const struct hit *hit, enum departure why __maybe_unused)
 
 	tick(hit->process, state, FOREVER);
 	free(state->pending.items);
+	free(state->last_message);
 	mpi_forget_storms(state);
 	mpich_forget_added(state);
 	*state = (struct mpi_state){};
@@ -223,5 +245,6 @@ const struct runtime mpi_runtime = {
 	.decode = decode,
 	.tick = tick,
 	.depart = depart,
+	.explain_exception = explain_exception,
 	.owns_frame = owns_frame,
 };

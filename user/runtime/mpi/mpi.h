@@ -79,6 +79,9 @@ struct mpi_state {
 	VEC(struct pending_error) pending;
 	VEC(struct known_storm) storms;
 	struct added_code *added;
+	/* The latest error that had a text, for a binding that raises it. */
+	int last_code;
+	char *last_message;
 	int last_cause; /* its place in MPICH's ring, plus one */
 };
 

@@ -94,9 +94,14 @@ static void mark_internal(struct stack *stack)
 	for (size_t i = stack->frames.count; i--;) {
 		struct frame *frame = &frames[i];
 
+		/* python_merge() has judged it, and its module is only the interpreter's. */
+		if (frame->is_python) {
+			frame->is_runtime = false;
+			continue;
+		}
 		is_in_runtime = frame->is_runtime |= frame->inlined && is_in_runtime;
 		is_inside = is_in_runtime || (frame->inlined && is_inside) || is_system_code(frame);
-		frame->is_internal = is_inside || is_from_system_header(frame);
+		frame->is_internal |= is_inside || is_from_system_header(frame);
 	}
 	/* That is _start, which a stripped program does not name. */
 	if (stack->is_whole && stack->frames.count > 1 &&
@@ -122,7 +127,8 @@ static void mark_helpers_of_runtimes(struct stack *stack)
 	vec_for_each(frame, &stack->frames)
 		outermost = frame->is_runtime ? frame : outermost;
 	for (struct frame *frame = stack->frames.items; outermost && frame < outermost; frame++)
-		if (!frame->is_internal && strstr(basename(frame->module), ".so") &&
+		if (!frame->is_internal && !frame->is_python &&
+		    strstr(basename(frame->module), ".so") &&
 		    !has_user_frame_in(outermost, end, frame->module))
 			frame->is_internal = true;
 }

@@ -7,6 +7,7 @@
 #include "event/loss.h"
 #include "inspect/stack.h"
 #include "trace/decode/caller.h"
+#include "trace/decode/python_merge.h"
 #include "trace/process/debug_search.h"
 
 /* No file has this id, since serial numbers start at 1. */
@@ -17,7 +18,7 @@ struct frames {
 	struct inspector *inspector;
 	/* The mappings of the latest request, each with a reference to its file. */
 	VEC(struct mapping) mappings;
-	struct buf input, answer;
+	struct buf input, answer, python_texts;
 	struct stack stack;
 };
 
@@ -129,6 +130,7 @@ static void read_answer(struct frames *frames)
 			.file_offset =
 				named.address - (mapping ? mapping->start - mapping->offset : 0),
 			.module = mapping ? mapping->file->path : UNMAPPED,
+			.sp = named.sp,
 			.interrupted_sp = named.interrupted_sp,
 			.line = (int)named.line,
 			.inlined = named.inlined,
@@ -210,6 +212,7 @@ const struct stack *frames_unwind(const struct hit *hit)
 	ask(hit, head, bytes, size);
 	if (!frames->stack.frames.count)
 		return NULL;
+	python_merge(hit, &frames->stack, &frames->python_texts);
 	caller_find(hit, &frames->stack);
 	return &frames->stack;
 }
@@ -221,7 +224,8 @@ static void add_frame(struct value *parent, const char *key, const struct frame 
 	value_add_address(fields, "address", frame->address);
 	value_add_string(fields, "module", frame->module);
 	value_add_string(fields, "symbol", frame->symbol);
-	if (!frame->inlined)
+	value_add_string(fields, "language", frame->is_python ? "python" : NULL);
+	if (!frame->inlined && !frame->is_python)
 		value_add_uint(fields, "offset", frame->offset);
 	value_add_string(fields, "file", frame->file);
 	if (frame->line > 0)
@@ -238,6 +242,8 @@ char *frames_name_place(const struct frame *frame)
 {
 	if (frame->file && frame->line > 0)
 		return xformat("%s:%d", basename(frame->file), frame->line);
+	if (frame->is_python)
+		return xstring(frame->symbol ?: basename(frame->file ?: frame->module));
 	return xformat("%s+%#jx", frame->symbol ?: basename(frame->module),
 		       (uintmax_t)frame->offset);
 }
@@ -282,5 +288,6 @@ void frames_free(struct frames *frames)
 	free(frames->stack.frames.items);
 	buf_free(&frames->input);
 	buf_free(&frames->answer);
+	buf_free(&frames->python_texts);
 	free(frames);
 }

@@ -5,12 +5,13 @@
 #include "trace/decode/hit.h"
 
 struct frame {
-	uint64_t address, file_offset, offset;
+	uint64_t address, file_offset, offset, sp;
 	const char *module, *symbol, *file, *build_id; /* all but the module may be NULL */
 	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
 				  */
 	int line;
 	bool inlined;
+	bool is_python; /* it has the address and module of the C frame that runs it */
 	bool is_internal; /* not the user's; see caller.h */
 	bool is_runtime; /* internal to a traced runtime, rather than to libc or the like */
 };

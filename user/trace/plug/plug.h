@@ -34,6 +34,11 @@ struct runtime {
 	/* Its BPF programs and maps start with this and "_". They are loaded only if it is traced.
 	 */
 	const char *name;
+	/*
+	 * It makes no process traced, and is probed only in those that map another runtime. Its
+	 * plan has a `struct python_notes`.
+	 */
+	bool is_interpreter;
 	const char *entry_program;
 	const char *return_program; /* NULL if no probe awaits a return */
 	const struct event_type *event_types; /* ends with one that has no name */
@@ -60,9 +65,15 @@ struct runtime {
 	 */
 	void (*describe_thread)(const struct hit *hit, const struct stack *stack, bool is_alive,
 				struct value *fields);
+	/* Optional. The text of the error that a binding has raised as @type with @code, or NULL.
+	 */
+	const char *(*explain_exception)(const void *state, const char *type, int64_t code);
 	/* Optional. Whether a frame outside the probed library is still not the user's. */
 	bool (*owns_frame)(const struct frame *frame, const struct plan *plan);
 };
 
 /* Ends with NULL. It is empty until main() or a test sets it. */
 extern const struct runtime *const *runtimes;
+
+/* Those with is_interpreter, a bit each. */
+uint32_t runtimes_of_interpreters(void);

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
+/* CPython, as the stacks and the probe on exceptions see it. */
+#pragma once
+
+#include "memory.h"
+
+#include "python_walk.h"
+#include "thread_pointer.h"
+
+/* By visible process id. The watcher enters those that map both a runtime and an interpreter. */
+HASH_MAP(__u32, struct python_layout, 8192) interpreters __weak SEC(".maps");
+
+/* python_frames.bpf.c. Both send BLOB_PYTHON, overwrite the scratch memory, and never sleep. */
+int send_python_frames(void);
+int send_python_traceback(__u64 traceback);
+
+PYTHON_STEP __u64 python_peek(const struct python_walk *walk __unused, __u64 address)
+{
+	__u64 word;
+
+	/* On failure it is zeroed. */
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline const struct python_layout *layout_of(struct thread *thread)
+{
+	return thread ? bpf_map_lookup_elem(&interpreters, &thread->head.pid) : NULL;
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
+/* Sends the current thread's Python frames, with all that it takes to name them later. */
+#include "loop.h"
+#include "python.h"
+
+/* As much as send_scratch() takes. */
+#define PACKET_SIZE 512
+/* The verifier must see that a part fits behind even a full packet. */
+#define PACKED_PART_MAX (SCRATCH_SIZE - PACKET_SIZE)
+
+/* In the scratch memory. Most frames fit one packet, and so take one place in the ring. */
+struct python_sender {
+	union {
+		struct python_frame frame;
+		__u8 packet[PACKET_SIZE];
+	};
+	struct python_walk walk;
+	__u32 sent, length;
+	bool follows_gap;
+};
+
+_Static_assert(sizeof(struct python_sender) <= SCRATCH_SIZE, "it must fit");
+
+__noinline int seek_next_python_thread(void)
+{
+	struct thread *thread = current_thread();
+	const struct python_layout *layout = layout_of(thread);
+
+	return !thread || !layout ||
+	       python_seek(layout, &((struct python_sender *)thread->scratch)->walk);
+}
+
+DEFINE_LOOP(seek_python_threads, seek_next_python_thread, PYTHON_SEEK_ROOT)
+DEFINE_LOOP(seek_python_thread, seek_python_threads, PYTHON_SEEK_ROOT)
+
+/* A page that is left out would read as zeros, and zeros in a line table as a wrong line. */
+__noinline int is_resident(__u64 address, __u64 size)
+{
+	__u64 last = address + size - 1;
+	__u8 byte;
+
+	for (int i = 0; i <= PYTHON_LINES_MAX / (int)PAGE_SIZE && size; i++) {
+		if (bpf_probe_read_user(&byte, 1, (void *)address))
+			return false;
+		if (address / PAGE_SIZE == last / PAGE_SIZE)
+			break;
+		address += PAGE_SIZE;
+	}
+	return true;
+}
+
+/* Returns the packet's new size, or 0 if the part does not fit. */
+__noinline int pack_python_part(__u64 used, __u64 address, __u64 size)
+{
+	struct thread *thread = current_thread();
+
+	if (!thread || !in_bounds(used, PACKET_SIZE) || !in_bounds(size, PACKED_PART_MAX))
+		return 0;
+	bpf_probe_read_user((__u8 *)thread->scratch + used, size, (void *)address);
+	return (int)(used + size);
+}
+
+/* Returns false if the ring had no room. */
+__noinline int send_python_frame(void)
+{
+	struct thread *thread = current_thread();
+	__u32 used = sizeof(struct python_frame);
+	struct python_sender *sender;
+	int packed;
+
+	if (!thread)
+		return false;
+	sender = (void *)thread->scratch;
+	for (int part = 0; part < PYTHON_PARTS; part++)
+		if (!is_resident(sender->walk.parts[part], sender->frame.sizes[part]))
+			sender->frame.sizes[part] = sender->frame.has_all_lines = 0;
+	for (packed = 0; packed < PYTHON_PARTS; packed++) {
+		__u32 size = sender->frame.sizes[packed];
+
+		if (used + size > PACKET_SIZE ||
+		    !pack_python_part(used, sender->walk.parts[packed], size))
+			break;
+		used += size;
+	}
+	if (send_scratch(BLOB_PYTHON, sender->sent, used))
+		return false;
+	sender->sent += used;
+	for (int part = packed; part < PYTHON_PARTS; part++) {
+		send_resident_memory(BLOB_PYTHON, sender->walk.parts[part] - sender->sent,
+				     sender->sent, sender->frame.sizes[part]);
+		if (thread->cursor.at < thread->cursor.end)
+			return false;
+		sender->sent += sender->frame.sizes[part];
+	}
+	return sender->sent < BLOB_SIZE_MAX;
+}
+
+__noinline int take_next_python_frame(void)
+{
+	struct thread *thread = current_thread();
+	const struct python_layout *layout = layout_of(thread);
+	struct python_sender *sender;
+
+	if (!thread || !layout)
+		return false;
+	sender = (void *)thread->scratch;
+	sender->frame = (struct python_frame){ .follows_gap = sender->follows_gap };
+	return python_next(layout, &sender->walk, &sender->frame);
+}
+
+/* No DEFINE_LOOP(): the verifier allows eight calls inside each other, and this is deep already. */
+static __always_inline void send_chain(struct python_sender *sender)
+{
+	sender->sent = 0;
+	for (int i = 0; i < PYTHON_DEPTH_MAX; i++)
+		if (!take_next_python_frame() || !send_python_frame())
+			break;
+}
+
+__noinline int send_python_frames(void)
+{
+	struct thread *thread = current_thread();
+	const struct python_layout *layout = layout_of(thread);
+	struct python_sender *sender;
+
+	if (!thread || !layout)
+		return 0;
+	sender = (void *)thread->scratch;
+	python_begin(layout, &sender->walk, thread_pointer_of(current_task()));
+	sender->follows_gap = false;
+	seek_python_thread();
+	send_chain(sender);
+	return 0;
+}
+
+/* Runs ahead of the walk, and drags it along once they are as far apart as it will go. */
+__noinline int pass_traceback_entry(void)
+{
+	struct thread *thread = current_thread();
+	const struct python_layout *layout = layout_of(thread);
+	struct python_sender *sender;
+
+	if (!thread || !layout || !thread->cursor.at)
+		return 1;
+	sender = (void *)thread->scratch;
+	thread->cursor.at = peek(thread->cursor.at + layout->header);
+	if (++sender->length > PYTHON_DEPTH_MAX) {
+		sender->walk.next = peek(sender->walk.next + layout->header);
+		sender->follows_gap = true;
+	}
+	return 0;
+}
+
+DEFINE_LONG_LOOP(skip_outer_entries, pass_traceback_entry)
+
+__noinline int send_python_traceback(__u64 traceback)
+{
+	struct thread *thread = current_thread();
+	const struct python_layout *layout = layout_of(thread);
+	struct python_sender *sender;
+
+	if (!thread || !layout)
+		return 0;
+	sender = (void *)thread->scratch;
+	python_begin(layout, &sender->walk, 0);
+	sender->walk.is_traceback = true;
+	sender->walk.next = thread->cursor.at = traceback;
+	sender->length = sender->follows_gap = 0;
+	skip_outer_entries();
+	send_chain(sender);
+	return 0;
+}
