@@ -87,10 +87,11 @@ class Tree:
         tool("cpio", "-o", "-H", "newc", "-R", "0:0", "-O", archive, input=names, cwd=self.folder)
 
 
-def make_initramfs(machine: Machine, folder: Path) -> Path:
+def make_initramfs(machine: Machine, kernel: Path, folder: Path) -> Path:
     tree = Tree(folder / "root", machine)
     tree.add(Path(__file__).with_name("init"), "/init")
     tree.add(machine.build / "accelsnoop", "/bin/accelsnoop")
+    tree.add(kernel / "overlay.ko", "/overlay.ko")
     # At the host's paths, so that the recordings name files that the checks can open.
     for name in FIXTURES:
         tree.add(machine.build / "fixtures" / name, f"{BUILT}/{name}")
@@ -129,7 +130,7 @@ class Guest:
         self.series = kernel.removesuffix("-arm64")
         self.machine = X86 if self.series == kernel else ARM64
         self.folder = folder
-        initramfs = make_initramfs(self.machine, folder)
+        initramfs = make_initramfs(self.machine, VM_DIR / f"linux-{kernel}", folder)
         console = folder / "console"
         with contextlib.suppress(subprocess.TimeoutExpired):  # The console shows where it hung.
             subprocess.run(

@@ -94,3 +94,15 @@ def test_whole_machine_with_a_library_found_late(guest):
     assert events.one("attach", runtime="adump")["late"]
     assert events.of("adump.register").field("result") == [0, 0]
     assert events.one("process.exit")["exit_code"] == 0
+
+
+def test_a_cpu_that_comes_online_later(guest):
+    events = guest.scenario("hotplug").events
+    assert [event["stack"][0]["module"] for event in events.of("adump.register")] == [
+        f"/tmp/{folder}/libascend_dump.so" for folder in ("first", "first", "second", "second")]
+
+
+def test_a_library_that_was_copied_up(guest):
+    events = guest.scenario("copy_up").events
+    assert events.of("adump.register").field("result") == [0, 0] and not events.of("lost")
+    assert all(event["caller"].startswith("plugin.cpp:") for event in events.of("adump.register"))

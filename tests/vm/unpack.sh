@@ -4,7 +4,7 @@
 # Unpacks Debian packages of any suite and architecture into a folder, from the mirror that apt
 # is configured with. Nothing is installed, and the machine's own package lists are not touched.
 #
-#   unpack.sh FOLDER SUITE ARCH kernel VERSION   the newest cloud kernel of that series
+#   unpack.sh FOLDER SUITE ARCH kernel VERSION   the newest cloud kernel of that series, and overlay.ko
 #   unpack.sh FOLDER SUITE ARCH tree PACKAGE...  with what they depend on, unless NAME is +NAME
 set -eu
 
@@ -60,6 +60,8 @@ if [ "$what" = kernel ]; then
 		sort -V | tail -n 1)
 	private apt-get download "${package:?$suite has no Linux $1 for $arch}"
 	dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >../root/vmlinuz
+	dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards '*/overlay.ko*' |
+		xz -dcf >../root/overlay.ko
 	rm -r ../root/usr
 else
 	printf '%s\n' "$@" | grep -v '^+' | xargs apt-get -c ../apt.conf -qq install --download-only

@@ -8,7 +8,7 @@
 #include "inspect/stack.h"
 #include "trace/decode/caller.h"
 #include "trace/decode/python_merge.h"
-#include "trace/process/debug_search.h"
+#include "trace/process/loans.h"
 
 /* No file has this id, since serial numbers start at 1. */
 #define VDSO_MODULE (BLAME_REQUEST + 1)
@@ -16,29 +16,33 @@
 
 struct frames {
 	struct inspector *inspector;
+	struct loans loans;
 	/* The mappings of the latest request, each with a reference to its file. */
 	VEC(struct mapping) mappings;
 	struct buf input, answer, python_texts;
 	struct stack stack;
 };
 
-/* One user's debug files must not name another's frames, so each has modules of their own. */
 static uint64_t module_id(const struct decoder_process *process, const struct file *file)
 {
 	if (!file->inode && !strcmp(file->path, "[vdso]"))
 		return VDSO_MODULE;
-	if (!file->inode || file->is_harmful)
-		return 0;
-	return (uint64_t)file->serial << 32 | process->fs.rights.uid;
+	return loans_module(&process->decoder->frames->loans, &process->fs, file);
 }
 
-void frames_release_files(struct frames *frames)
+static void release_mappings(struct frames *frames)
 {
 	LOCK_PROCESSES();
 
 	vec_for_each(mapping, &frames->mappings)
 		file_put(mapping->file);
 	frames->mappings.count = 0;
+}
+
+void frames_release_files(struct frames *frames)
+{
+	release_mappings(frames);
+	loans_recall(&frames->loans, frames->inspector);
 }
 
 static void write_input(struct frames *frames, const struct hit *hit, struct stack_input head)
@@ -88,16 +92,12 @@ static int open_for_inspector(struct file_request *request, void *context)
 	const struct decoder_process *process = context;
 	struct frames *frames = process->decoder->frames;
 	const struct mapping *mapping = mapping_of(frames, request->module);
-	__auto_close int handle = -1;
 
 	if (!mapping)
 		return -ENOENT;
 	if (request->module == VDSO_MODULE)
 		return request->kind == WANT_MODULE ? copy_own_vdso() : -ENOENT;
-	if (request->kind != WANT_MODULE)
-		return debug_search_open(request, &process->fs, mapping->file->path);
-	handle = mapping_find_file(process->traced->pid, &process->fs, mapping);
-	return fs_reopen(&process->fs, handle);
+	return loans_open(&frames->loans, process->traced, &process->fs, mapping, request);
 }
 
 static const char *take_text(struct frames *frames, const char **at)
@@ -154,9 +154,7 @@ static bool blame(struct frames *frames, int err)
 		return false;
 	loss_admit("stack", 0, "the inspector %s on %s; its frames will have no names",
 		   inspector_fate(err), mapping->file->path);
-	LOCK_PROCESSES();
-
-	mapping->file->is_harmful = true;
+	loans_refuse(&frames->loans, frames->inspector->blamed);
 	return true;
 }
 
@@ -177,8 +175,10 @@ static void ask(const struct hit *hit, struct stack_input head, const void *byte
 					   .context = hit->process };
 	int err;
 
+	if (fs_is_foreign(&hit->process->fs))
+		inspector_read_as(frames->inspector, &hit->process->fs.rights);
 	do {
-		frames_release_files(frames);
+		release_mappings(frames);
 		write_input(frames, hit, head);
 		buf_put(&frames->input, bytes, size);
 		request.data = frames->input.data;
@@ -283,7 +283,8 @@ struct frames *frames_new(struct inspector *inspector)
 
 void frames_free(struct frames *frames)
 {
-	frames_release_files(frames);
+	release_mappings(frames);
+	loans_free(&frames->loans);
 	free(frames->mappings.items);
 	free(frames->stack.frames.items);
 	buf_free(&frames->input);

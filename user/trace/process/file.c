@@ -74,7 +74,6 @@ void file_restamp(struct file *file, struct stamp stamp)
 	if (file->stamp.inode) {
 		file->serial = ++last_serial;
 		file->examined_at = file->failures = 0;
-		file->is_harmful = false;
 	}
 	file->stamp = stamp;
 }

@@ -37,7 +37,6 @@ struct file {
 	/* If there was no room for its probes: how many, and in whose share. */
 	uint32_t probes_wanted;
 	uid_t user;
-	bool is_harmful; /* to the inspector */
 	UT_hash_handle hh;
 	/* The key. */
 	uint64_t device, inode, generation;
