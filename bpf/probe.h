@@ -2,6 +2,7 @@
 /* How every runtime's programs begin: who hit which probe, and which call is returning. */
 #pragma once
 
+#include "process.h"
 #include "stack.h"
 
 /*
@@ -9,10 +10,6 @@
  * site. That keeps the links few, as the kernel takes about 100 ms to remove each.
  */
 #define PROBE(name) SEC("uprobe") int name(struct pt_regs *regs)
-
-/* process.bpf.c. Makes the current thread's state if it is traced, and says who it is. */
-int introduce_thread(void);
-int current_cgroup_is_traced(void);
 
 static __always_inline void begin_hit(struct thread *thread, struct pt_regs *regs, bool may_send)
 {
@@ -32,7 +29,7 @@ static __always_inline struct thread *begin_entry(struct pt_regs *regs, struct s
 	if (stopped || !site || (settings.cgroup && !current_cgroup_is_traced()))
 		return NULL;
 	if (!thread || !thread->introduced) {
-		introduce_thread();
+		introduce_thread(true);
 		thread = current_thread();
 		if (!thread)
 			return NULL;

@@ -7,12 +7,13 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "records.h"
+#include "ending_records.h"
 
 #define __unused __attribute__((unused))
 
 #define PAGE_SIZE 4096ULL
 #define NS_PER_MS 1000000ULL
+#define TABLE_SIZE 8192
 #define CALL_DEPTH_MAX 8
 #define SCRATCH_SIZE 704
 #define PRIVATE_WORDS 6
@@ -37,8 +38,8 @@ struct cursor {
 };
 
 /*
- * A thread that has hit a probe. A sleepable program may be preempted, so per-CPU memory is of no
- * use to it, and all that does not fit on the BPF stack is here.
+ * A thread that has hit a probe, or whose stack is taken. A sleepable program may be preempted, so
+ * per-CPU memory is of no use to it, and all that does not fit on the BPF stack is here.
  */
 struct thread {
 	struct record head; /* of the current hit */
@@ -46,7 +47,9 @@ struct thread {
 	__u64 ip, sp;
 	__u32 share; /* how much of the ring this hit may fill; see ring.h */
 	__u32 depth;
+	__u32 owner; /* the user whom it is charged to */
 	bool introduced;
+	struct pt_regs registers; /* where no probe supplies them */
 	struct cursor cursor, outer_cursor;
 	struct call calls[CALL_DEPTH_MAX];
 	__u64 private[RUNTIME_MAX][PRIVATE_WORDS];
@@ -56,6 +59,8 @@ struct thread {
 /* A process, from its first hit until it calls exec or ends. */
 struct probed_process {
 	__u64 since;
+	__u32 owner;
+	__u32 launchers[LAUNCHERS_WATCHED]; /* by the kernel's own ids */
 	bool introduced;
 	__u32 storm_kinds[RUNTIME_MAX]; /* see storm.h */
 	__u64 private[RUNTIME_MAX][2];
@@ -69,11 +74,22 @@ struct probed_process {
 		__type(value, value_type);       \
 	}
 
+/* Drops its oldest entries to make room. */
+#define LRU_MAP(key_type, value_type, entries)       \
+	struct {                                     \
+		__uint(type, BPF_MAP_TYPE_LRU_HASH); \
+		__uint(max_entries, entries);        \
+		__type(key, key_type);               \
+		__type(value, value_type);           \
+	}
+
 /* The keys of these two are the kernel's own ids, and not those of the collector's namespace. */
-HASH_MAP(__u32, struct thread, 8192) threads __weak SEC(".maps");
-HASH_MAP(__u32, struct probed_process, 8192) processes __weak SEC(".maps");
+HASH_MAP(__u32, struct thread, TABLE_SIZE) threads __weak SEC(".maps");
+HASH_MAP(__u32, struct probed_process, TABLE_SIZE) processes __weak SEC(".maps");
 /* The processes to trace, unless all are. */
 HASH_MAP(__u32, bool, 32768) targets __weak SEC(".maps");
+/* Those that the collector has seen map a runtime, whether or not they have hit a probe. */
+HASH_MAP(__u32, bool, 32768) followed __weak SEC(".maps");
 HASH_MAP(struct site_name, __u32, SITES_MAX) site_names __weak SEC(".maps");
 
 struct {

@@ -12,9 +12,11 @@
 #define COMM_SIZE 16
 
 /* The launchers' variables: the only ones that leave a traced process. */
-#define VARIABLE_MAX 16
+#define VARIABLE_MAX 28
 #define VARIABLE_PREFIX_WORDS 3
-#define VARIABLE_SIZE 160
+#define VARIABLE_SIZE 144
+#define LAUNCHER_MAX 16
+#define COMMAND_SIZE 1024
 
 enum stack_policy {
 	STACKS_DEFAULT,
@@ -31,13 +33,23 @@ struct settings {
 	__u64 max_object_size;
 	__u64 cgroup; /* if not 0, trace only in and below the cgroup with this id */
 	bool all_processes;
+	bool only_snapshots;
 	bool sleepable;
 	bool cookies;
 	bool return_probes;
+	bool memory_at_exit; /* a process still has it at sched_process_exit */
+	bool task_registers; /* there is bpf_task_pt_regs() */
+	/* Without that helper: where in its kernel stack a thread's registers are. */
+	__u32 registers_offset;
 	/* "NAME=", and a mask that is as long. */
 	struct {
 		__u64 text[VARIABLE_PREFIX_WORDS], mask[VARIABLE_PREFIX_WORDS];
+		__u64 size; /* 0 for a row that is not used */
 	} variables[VARIABLE_MAX];
+	/* How the name of a launcher's process starts, and a mask that is as long. */
+	struct {
+		__u64 text, mask;
+	} launchers[LAUNCHER_MAX];
 };
 
 #define SITES_MAX 8192
@@ -87,7 +99,7 @@ enum loss {
 enum record_kind {
 	RECORD_PROCESS,
 	RECORD_EXIT,
-	RECORD_FAULT,
+	RECORD_FAULT, /* these three are in ending_records.h */
 	RECORD_ENDING,
 	RECORD_THREAD,
 	RECORD_BLOB,
@@ -97,7 +109,7 @@ enum record_kind {
 struct record {
 	__u64 time;
 	__u32 pid, tid;
-	__u32 library;
+	__u32 library; /* 0 unless a probe was hit */
 	__u8 runtime;
 	__u8 kind;
 	__u16 op;
@@ -113,21 +125,21 @@ enum namespace_kind {
 
 struct process_facts {
 	__u32 namespaces[NAMESPACE_KINDS];
+	__u32 parent;
+	__u32 launcher; /* the nearest ancestor that is one, or else 0 */
+	char comm[COMM_SIZE], launcher_comm[COMM_SIZE];
 	char cgroup[100]; /* the last part of its path */
-	char variables[VARIABLE_MAX]
-		      [VARIABLE_SIZE]; /* "NAME=value", in the order of the settings */
+	char variables[VARIABLE_MAX][VARIABLE_SIZE]; /* the values, in the order of the settings */
+	__u32 command_size; /* of the whole */
+	char command[COMMAND_SIZE]; /* each word ends with a NUL */
 };
 
 /* Precedes the first record of each program that a process runs. */
 struct process_record {
 	struct record head;
 	__u32 uid, gid;
+	bool hit_a_probe;
 	struct process_facts facts;
-};
-
-struct exit_record {
-	struct record head;
-	__u32 status; /* as wait() gives it */
 };
 
 enum blob_slot {

@@ -21,7 +21,7 @@ static const struct command {
 static void print_usage(FILE *out)
 {
 	fputs("Usage: accelsnoop COMMAND [OPTIONS]\n\n"
-	      "Traces MPI errors, AMD HSA code object loads and Huawei adump hooks with eBPF.\n\n"
+	      "Says why an MPI or accelerator job has failed or hangs: which rank, on which line.\n\n"
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

@@ -43,7 +43,7 @@ enum {
 };
 
 struct bpf_raw_tracepoint_args {
-	__u64 args[3];
+	__u64 args[5];
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -76,6 +76,14 @@ struct cred {
 	struct user_namespace *user_ns;
 };
 
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct upid {
 	int nr;
 	struct pid_namespace *ns;
@@ -84,6 +92,7 @@ struct upid {
 struct pid {
 	unsigned int level;
 	struct upid numbers[1];
+	struct hlist_head tasks[1];
 };
 
 struct kernfs_node {
@@ -108,6 +117,20 @@ struct css_set {
 struct signal_struct {
 	atomic_t live;
 	int group_exit_code;
+	unsigned int flags;
+	struct mm_struct *oom_mm;
+};
+
+struct sigaction {
+	void *sa_handler;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct sighand_struct {
+	struct k_sigaction action[1];
 };
 
 struct xol_area {
@@ -121,6 +144,7 @@ struct uprobes_state {
 struct mm_struct {
 	unsigned long start_code, end_code, start_stack, env_start, env_end;
 	struct uprobes_state uprobes_state;
+	unsigned long arg_start, arg_end;
 };
 
 struct return_instance {
@@ -163,6 +187,15 @@ struct task_struct {
 	struct sigpending pending;
 	struct css_set *cgroups;
 	struct uprobe_task *utask;
+	unsigned int flags;
+	int on_cpu;
+	void *stack;
+	__u64 start_time;
+	unsigned long nvcsw, nivcsw;
+	struct task_struct *real_parent;
+	struct hlist_node pid_links[1];
+	struct sighand_struct *sighand;
+	struct files_struct *files;
 };
 
 struct super_block {
@@ -176,6 +209,19 @@ struct inode {
 
 struct file {
 	struct inode *f_inode;
+};
+
+struct proc_inode {
+	struct pid *pid;
+	struct inode vfs_inode;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct vm_area_struct {

@@ -40,7 +40,8 @@ def test_a_storm_in_report_and_perf(record, accelsnoop, build, perf):
         [("MPI_ERR_RANK", line, 3002, "0-2"), ("MPI_ERR_TAG", line, 1000, "0")]
 
     accelsnoop("export", "--format", "perf", "-o", "perf.data", run.dir)
-    assert set(perf("evlist").split()) == {"mpi.init", "mpi.error", "mpi.finalize", "process.exit"}
+    assert set(perf("evlist").split()) == {
+        "process.start", "mpi.init", "mpi.error", "mpi.finalize", "process.exit"}
     errors = collections.Counter()
     script = perf("script", "-F", "comm,pid,period,event,ip,sym,srcline")
     for pid, period, frames in re.findall(r"^storm +(\d+) +(\d+) +mpi\.error:(.*?)\n\n", script,

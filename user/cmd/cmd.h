@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 int cmd_record(int argc, char **argv);
+int cmd_stacks(int argc, char **argv);
 int cmd_report(int argc, char **argv);
 int cmd_resolve(int argc, char **argv);
 int cmd_export(int argc, char **argv);

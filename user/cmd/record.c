@@ -29,22 +29,6 @@ static char *default_folder(void)
 	return xformat("accelsnoop-%s-%s", basename(node.nodename), stamp);
 }
 
-static bool check_pids(struct record_options *options)
-{
-	vec_for_each(pid, &options->pids) {
-		pid_t process = procfs_process_of(*pid);
-
-		if (!process || process == getpid() || !procfs_is_running(process)) {
-			log_error(
-				"no such process: %d (give the id of a running process, as ps shows it)",
-				*pid);
-			return false;
-		}
-		*pid = process;
-	}
-	return true;
-}
-
 static sigset_t signals_handled(bool has_command)
 {
 	struct sigaction hangup;
@@ -77,32 +61,14 @@ static void prepare_self(const sigset_t *signals)
 	mallopt(M_TRIM_THRESHOLD, 8 * MIB);
 }
 
-/* Otherwise a file of ours could become standard error. The command still finds them closed. */
-static void fill_standard_descriptors(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	close_descriptor(&fd);
-}
-
-static bool add_output(struct output *output)
-{
-	if (output)
-		emit_to(output);
-	return output;
-}
-
 /* The live output comes last, so that it is still there for the others' closing messages. */
 static bool open_outputs(const struct record_options *options)
 {
-	return (!options->listen || add_output(metrics_open(options->listen))) &&
-	       !folder_open(&options->folder) && add_output(jitdump_open()) &&
-	       add_output(events_file_open(options->max_size)) &&
-	       (!options->json || add_output(stream_open())) &&
-	       add_output(live_open(options->folder.path, options->quiet));
+	return (!options->listen || tracing_add_output(metrics_open(options->listen))) &&
+	       !folder_open(&options->folder) && tracing_add_output(jitdump_open()) &&
+	       tracing_add_output(events_file_open(options->max_size)) &&
+	       (!options->json || tracing_add_output(stream_open())) &&
+	       tracing_add_output(live_open(options->folder.path, options->quiet));
 }
 
 /* Returns whether to go on. */
@@ -170,13 +136,14 @@ static int record(struct record_options *options)
 	sigset_t handled = signals_handled(has_command);
 	__auto_close int signals = -1;
 
-	fill_standard_descriptors();
+	tracing_fill_standard_descriptors();
 	if (has_command)
 		*vec_add(&options->pids) =
 			command_prepare(options->tracer.watcher.command, &handled);
 	prepare_self(&handled);
 	signals = signalfd(-1, &handled, SFD_CLOEXEC);
-	if (tracer_check() || (has_command ? *options->pids.items < 0 : !check_pids(options)))
+	if (tracer_check() ||
+	    (has_command ? *options->pids.items < 0 : !tracing_check_pids(&options->pids)))
 		failure = own_failure;
 	else
 		failure = trace(options, signals, own_failure);

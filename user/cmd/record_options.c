@@ -3,18 +3,11 @@
 
 #include <ctype.h>
 #include <getopt.h>
-#include <limits.h>
-#include <sys/sysinfo.h>
 
 #include "base/accounts.h"
 #include "cmd/cmd.h"
 #include "output/http.h"
 #include "trace/plug/plug.h"
-
-#define RING_SIZE_MIN (256 * KIB)
-#define RING_SIZE_DEFAULT_MIN (32 * MIB)
-/* Room for each CPU's rank to fail at once, with a full stack, a few times over. */
-#define RING_SIZE_PER_CPU (256 * KIB)
 
 static const char help[] =
 	"Usage: accelsnoop record [OPTIONS] -- CMD [ARG...]  trace CMD and its descendants\n"
@@ -27,7 +20,8 @@ static const char help[] =
 	"  -e, --events LIST         any of mpi,hsa,adump (default: all)\n"
 	"      --cgroup PATH         with -a: only this cgroup and those below it\n"
 	"      --lib PATH            attach to this library or executable first; repeatable\n"
-	"      --stacks WHEN         default (errors, loads, registrations), all or none\n"
+	"      --stacks WHEN         default (failures, loads, registrations), all or none\n"
+	"      --stall TIME          take stacks after this long without progress (default: 300; 0: never)\n"
 	"      --symbol-path DIR     also look here for debug files; repeatable\n"
 	"      --locate NAME=ADDRESS where a hidden function is, as nm prints it; repeatable\n"
 	"      --json                also stream the events to standard output\n"
@@ -53,6 +47,7 @@ enum {
 	OPTION_CGROUP,
 	OPTION_LIB,
 	OPTION_STACKS,
+	OPTION_STALL,
 	OPTION_SYMBOL_PATH,
 	OPTION_LOCATE,
 	OPTION_JSON,
@@ -77,6 +72,7 @@ static const struct option long_options[] = {
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "lib", required_argument, NULL, OPTION_LIB },
 	{ "stacks", required_argument, NULL, OPTION_STACKS },
+	{ "stall", required_argument, NULL, OPTION_STALL },
 	{ "symbol-path", required_argument, NULL, OPTION_SYMBOL_PATH },
 	{ "locate", required_argument, NULL, OPTION_LOCATE },
 	{ "json", no_argument, NULL, OPTION_JSON },
@@ -127,26 +123,6 @@ static bool parse_time(const char *option, const char *text, bool may_be_zero, u
 	return false;
 }
 
-static bool parse_pids(const char *text, struct record_options *options)
-{
-	__auto_free char *copy = xstring(text);
-	size_t before = options->pids.count;
-	char *rest = copy;
-	uint64_t pid = 1;
-
-	/* pidof and pgrep separate them with spaces and newlines. */
-	for (const char *word; pid && (word = strsep(&rest, ", \n"));) {
-		if (*word && (!parse_number(word, 10, &pid) || pid > INT_MAX))
-			pid = 0;
-		else if (*word)
-			*vec_add(&options->pids) = (pid_t)pid;
-	}
-	if (pid && options->pids.count > before)
-		return true;
-	log_error("-p %s is not a list of process ids (give numbers, separated by commas)", text);
-	return false;
-}
-
 static bool parse_runtimes(const char *text, uint32_t *mask)
 {
 	__auto_free char *copy = xstring(text);
@@ -157,7 +133,8 @@ static bool parse_runtimes(const char *text, uint32_t *mask)
 	for (const char *word; is_valid && (word = strsep(&rest, ", "));) {
 		is_valid = !*word;
 		for (int i = 0; runtimes[i]; i++) {
-			if (!strcasecmp(word, runtimes[i]->name) || !strcasecmp(word, "all")) {
+			if (!runtimes[i]->is_interpreter &&
+			    (!strcasecmp(word, runtimes[i]->name) || !strcasecmp(word, "all"))) {
 				*mask |= 1 << i;
 				is_valid = true;
 			}
@@ -166,7 +143,8 @@ static bool parse_runtimes(const char *text, uint32_t *mask)
 	if (is_valid && *mask)
 		return true;
 	for (int i = 0; runtimes[i]; i++)
-		buf_printf(&names, "%s%s", i ? "," : "", runtimes[i]->name);
+		if (!runtimes[i]->is_interpreter)
+			buf_printf(&names, "%s%s", i ? "," : "", runtimes[i]->name);
 	log_error("--events %s is not a list of runtimes (give any of %s)", text,
 		  buf_string(&names));
 	buf_free(&names);
@@ -197,15 +175,6 @@ static bool parse_group(const char *text, struct folder_options *folder)
 	return folder->has_group;
 }
 
-static uint32_t ring_size_for(uint64_t wanted)
-{
-	uint32_t size = RING_SIZE_MIN;
-
-	while (size < wanted)
-		size *= 2;
-	return size;
-}
-
 static bool parse_setting(int option, struct settings *settings)
 {
 	uint64_t size = 0;
@@ -220,7 +189,7 @@ static bool parse_setting(int option, struct settings *settings)
 		return is_valid;
 	case OPTION_BUFFER_SIZE:
 		is_valid = parse_size("--buffer-size", optarg, "256K", "1G", &size);
-		settings->ring_size = ring_size_for(size);
+		settings->ring_size = tracing_ring_size(size);
 		return is_valid;
 	default:
 		is_valid = parse_size("--stack-size", optarg, "1K", "1M", &size);
@@ -235,8 +204,6 @@ static bool parse_option(int option, struct record_options *options)
 	case 'a':
 		options->tracer.mode = MODE_ALL;
 		return true;
-	case 'p':
-		return parse_pids(optarg, options);
 	case 'o':
 		options->folder.path = optarg;
 		return true;
@@ -252,6 +219,8 @@ static bool parse_option(int option, struct record_options *options)
 		return options->folder.append = true;
 	case OPTION_JSON:
 		return options->json = true;
+	case OPTION_STALL:
+		return parse_time("--stall", optarg, true, &options->tracer.stall_ns);
 	case OPTION_CGROUP:
 		options->tracer.cgroup = optarg;
 		return true;
@@ -298,22 +267,17 @@ int record_parse_options(int argc, char **argv, struct record_options *options)
 	struct tracer_options *tracer = &options->tracer;
 	const char *conflict;
 
-	tracer->settings.ring_size =
-		ring_size_for(MAX(RING_SIZE_DEFAULT_MIN, get_nprocs() * RING_SIZE_PER_CPU));
-	tracer->settings.stack_size = 64 * KIB;
-	tracer->settings.max_object_size = 512 * MIB;
+	tracing_set_defaults(&tracer->settings);
+	tracer->stall_ns = 300 * NS_PER_S;
 	for (int option;
 	     (option = getopt_long(argc, argv, "+:hap:o:d:e:qv", long_options, NULL)) != -1;) {
 		if (option == 'h')
 			return fputs(help, stdout) < 0;
 		if (option == '?' || option == ':')
 			return cmd_bad_option(option, argv);
-		if (!parse_option(option, options))
+		if (option == 'p' ? !tracing_parse_pids(argc, argv, &options->pids) :
+				    !parse_option(option, options))
 			return EXIT_USAGE;
-		/* As in -p $(pidof solver). */
-		while (option == 'p' && optind < argc && isdigit((unsigned char)*argv[optind]))
-			if (!parse_pids(argv[optind++], options))
-				return EXIT_USAGE;
 	}
 	conflict = find_conflict(options, optind < argc);
 	if (conflict) {

@@ -2,13 +2,13 @@
 /* The command line of `record`. */
 #pragma once
 
+#include "cmd/tracing.h"
 #include "recording/folder.h"
-#include "trace/tracer.h"
 
 struct record_options {
 	struct tracer_options tracer;
 	struct folder_options folder;
-	VEC(pid_t) pids;
+	pid_list pids;
 	VEC(char *) libraries;
 	VEC(char *) symbol_folders;
 	const char *listen;

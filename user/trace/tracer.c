@@ -103,7 +103,7 @@ static void post_loss(struct event *event, void *context)
 static int start_watcher(const struct watcher_options *options)
 {
 	const struct watcher_listener listener = { decoder, decoder_post_event, decoder_learn_plan,
-						   NULL };
+						   decoder_found_process };
 
 	decoder->watcher = watcher_start(options, &listener);
 	targets_on_mapping(watcher_notice, decoder->watcher);
@@ -121,6 +121,7 @@ int tracer_open(const struct tracer_options *options)
 	settings.all_processes = watcher.release_idle = options->mode == MODE_ALL;
 	epoll = epoll_create1(EPOLL_CLOEXEC);
 	decoder = decoder_new();
+	decoder->stall_ns = options->stall_ns;
 	loss_redirect(post_loss, decoder);
 	/* Now, as a child that is spawned while links are closing holds them open. */
 	inspector_start(&decoder->inspector);
@@ -171,6 +172,11 @@ enum tracer_result tracer_run(int fd, uint64_t deadline)
 			if (ready[i].data.u32)
 				return TRACER_READABLE;
 	}
+}
+
+void tracer_take_stacks(int eventfd)
+{
+	decoder_take_stacks(decoder, eventfd);
 }
 
 void tracer_close(void)

@@ -10,6 +10,7 @@ struct tracer_options {
 	const pid_t *pids;
 	size_t pid_count;
 	const char *cgroup; /* or NULL */
+	uint64_t stall_ns; /* or 0 */
 	struct settings settings;
 	struct watcher_options watcher;
 };
@@ -30,5 +31,7 @@ enum tracer_result {
 
 /* Traces until @fd is readable, until @deadline, or until no target is left. */
 enum tracer_result tracer_run(int fd, uint64_t deadline);
+/* Has the stack of each thread taken, of all that map a runtime. Then it writes to @eventfd. */
+void tracer_take_stacks(int eventfd);
 /* After tracer_start(), this emits all that is still on its way, and then `end`. */
 void tracer_close(void);

@@ -4,6 +4,8 @@
 
 struct pt_regs {
 	__u64 x[31], sp, pc, pstate;
+	__u64 orig_x0;
+	__s32 system_call;
 };
 
 #define REG_IP(regs) ((regs)->pc)
@@ -11,6 +13,18 @@ struct pt_regs {
 #define REG_RESULT(regs) ((regs)->x[0])
 /* What returning from a function adds to the stack pointer. */
 #define RETURN_POPS 0
+
+static inline __attribute__((always_inline)) bool is_in_system_call(const struct pt_regs *regs)
+{
+	return regs->system_call >= 0;
+}
+
+/* Where a signal is delivered, the kernel has already wiped out the system call. */
+static inline __attribute__((always_inline)) int was_woken(const struct pt_regs *regs
+							   __attribute__((unused)))
+{
+	return -1;
+}
 
 static inline __attribute__((always_inline)) void copy_arguments(__u64 *to, struct pt_regs *regs)
 {

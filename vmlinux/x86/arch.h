@@ -13,6 +13,24 @@ struct pt_regs {
 /* What returning from a function adds to the stack pointer. */
 #define RETURN_POPS 8
 
+static inline __attribute__((always_inline)) bool is_in_system_call(const struct pt_regs *regs)
+{
+	/* From Linux 6.11 a uprobe may be one of these two. */
+	const __u64 uretprobe = 335, uprobe = 336;
+
+	return (__s64)regs->orig_ax >= 0 && regs->orig_ax != uretprobe && regs->orig_ax != uprobe;
+}
+
+/* Where a signal is delivered: 1 if it has woken the thread, 0 if not, and -1 if nothing tells. */
+static inline __attribute__((always_inline)) int was_woken(const struct pt_regs *regs)
+{
+	const __s64 interrupted = -4, first_restart = -516, last_restart = -512;
+	__s64 result = (__s64)regs->ax;
+
+	return is_in_system_call(regs) &&
+	       (result == interrupted || (result >= first_restart && result <= last_restart));
+}
+
 static inline __attribute__((always_inline)) void copy_arguments(__u64 *to, struct pt_regs *regs)
 {
 	to[0] = regs->di;

@@ -203,6 +203,20 @@ static void depart(const struct hit *hit, enum departure why __maybe_unused)
 	*state = (struct mpi_state){};
 }
 
+static bool is_unfinished(const struct hit *hit)
+{
+	const struct mpi_state *state = hit->state;
+
+	return !state->is_finalised && (state->is_initialised || hit->process->is_existing);
+}
+
+static bool only_polls(const char *function)
+{
+	return starts_with(function, "MPI_Test") || !strcmp(function, "MPI_Iprobe") ||
+	       !strcmp(function, "MPI_Improbe") || !strcmp(function, "MPI_Request_get_status") ||
+	       !strcmp(function, "MPI_Wtime");
+}
+
 static bool matches_any(const char *text, const char *const *patterns)
 {
 	while (text && *patterns)
@@ -246,5 +260,7 @@ const struct runtime mpi_runtime = {
 	.tick = tick,
 	.depart = depart,
 	.explain_exception = explain_exception,
+	.is_unfinished = is_unfinished,
+	.only_polls = only_polls,
 	.owns_frame = owns_frame,
 };

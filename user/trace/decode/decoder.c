@@ -2,7 +2,10 @@
 #include "trace/decode/decoder.h"
 
 #include "trace/decode/emit.h"
+#include "trace/decode/ending.h"
 #include "trace/decode/frames.h"
+#include "trace/decode/snapshot.h"
+#include "trace/decode/stall.h"
 #include "trace/plug/plug.h"
 
 #define FLUSH_INTERVAL (200 * NS_PER_MS)
@@ -14,20 +17,47 @@ struct known_plan {
 	UT_hash_handle hh;
 };
 
-static void decode(struct decoder_process *process, const struct record *record)
+static void decode_thread(const struct hit *hit)
 {
-	struct hit hit = { .record = record, .process = process };
+	const struct thread_record *record = (const void *)hit->record;
+	struct event *event;
+
+	if (record->trigger == TRIGGER_SAMPLE) {
+		stall_note_sample(hit);
+		return;
+	}
+	event = snapshot_event(hit, frames_unwind(hit), record->trigger, record->state);
+	if (record->trigger == TRIGGER_STALL && stall_duration(hit))
+		value_add_uint(&event->fields, "stalled_ns", stall_duration(hit));
+	emit(event);
+}
+
+/* A record that no probe has made has no library, and so needs no plan. */
+static void decode_runtime(struct hit *hit)
+{
+	const struct record *record = hit->record;
 	struct known_plan *known;
 
-	HASH_FIND_INT(process->decoder->plans, &record->library, known);
-	if (!known) {
+	HASH_FIND_INT(hit->process->decoder->plans, &record->library, known);
+	if (record->library && !known) {
 		emit_lost("state", record->kind != RECORD_BLOB);
 		return;
 	}
-	hit.plan = &known->plan;
-	hit.state = decoder_process_state(process, record->runtime);
-	hit.blobs = decoder_process_blobs(process, record);
-	runtimes[record->runtime]->decode(&hit);
+	hit->plan = known ? &known->plan : NULL;
+	hit->state = decoder_process_state(hit->process, record->runtime);
+	runtimes[record->runtime]->decode(hit);
+}
+
+static void decode(struct decoder_process *process, const struct record *record)
+{
+	struct hit hit = { record, process, .blobs = decoder_process_blobs(process, record) };
+
+	if (record->kind == RECORD_FAULT || record->kind == RECORD_ENDING)
+		ending_decode(&hit);
+	else if (record->kind == RECORD_THREAD)
+		decode_thread(&hit);
+	else
+		decode_runtime(&hit);
 	/* Several records of one hit share its stack, and nothing else. */
 	if (hit.blobs && record->kind != RECORD_BLOB)
 		hit.blobs->slots[BLOB_TEXT].size = hit.blobs->slots[BLOB_DATA].size = 0;
@@ -49,7 +79,9 @@ void decoder_handle_records(struct decoder *decoder, struct parcel *parcel)
 		}
 		if (!process || process->traced->pid != (pid_t)record->pid ||
 		    record->kind == RECORD_PROCESS)
-			process = decoder_process_find(decoder, (pid_t)record->pid, record->time);
+			process = decoder_process_find(decoder, record);
+		if (!process)
+			continue;
 		if (record->kind == RECORD_PROCESS)
 			decoder_process_introduce(process, (const void *)record);
 		else if (record->kind == RECORD_BLOB && blob->slot != BLOB_STREAM)
@@ -85,6 +117,7 @@ static void handle_tick(struct decoder *decoder, struct parcel *parcel)
 
 	frames_release_files(decoder->frames);
 	decoder_processes_tick(decoder, tick->time);
+	stall_tick(decoder, tick->time);
 	drop_plans_before(decoder, tick->time);
 	emit_lost("ring", tick->losses[LOSS_RING] - last->losses[LOSS_RING]);
 	emit_lost("state", tick->losses[LOSS_STATE] - last->losses[LOSS_STATE]);
@@ -109,6 +142,35 @@ static void handle_event(struct decoder *decoder __maybe_unused, struct parcel *
 void decoder_post_event(struct decoder *decoder, struct event *event)
 {
 	decoder_post(decoder, handle_event, &event, sizeof(struct event *));
+}
+
+static void handle_found_process(struct decoder *decoder, struct parcel *parcel)
+{
+	struct traced_process *traced = *(struct traced_process **)parcel->data;
+
+	decoder_process_found(decoder, traced);
+	LOCK_PROCESSES();
+
+	process_put(traced);
+}
+
+void decoder_found_process(struct decoder *decoder, struct traced_process *traced)
+{
+	decoder_process_follow(traced->pid);
+	decoder_post(decoder, handle_found_process,
+		     &(struct traced_process *){ process_get(traced) }, sizeof(traced));
+}
+
+static void handle_take_stacks(struct decoder *decoder, struct parcel *parcel)
+{
+	for (struct decoder_process *process = decoder->processes; process; process = process->next)
+		snapshot_request(process, TRIGGER_REQUEST);
+	snapshot_notify(decoder, *(int *)parcel->data);
+}
+
+void decoder_take_stacks(struct decoder *decoder, int eventfd)
+{
+	decoder_post(decoder, handle_take_stacks, &eventfd, sizeof(eventfd));
 }
 
 static void handle_plan(struct decoder *decoder, struct parcel *parcel)
@@ -160,6 +222,12 @@ static void *run(void *argument)
 	}
 }
 
+void decoder_catch_up(struct decoder *decoder)
+{
+	for (struct parcel *parcel; (parcel = queue_take(&decoder->queue, false)); free(parcel))
+		parcel->handle(decoder, parcel);
+}
+
 struct decoder *decoder_new(void)
 {
 	struct decoder *decoder = xzalloc(sizeof(*decoder));
@@ -174,16 +242,24 @@ int decoder_start(struct decoder *decoder)
 	return start_thread(&decoder->thread, "decoder", run, decoder);
 }
 
+static void begin_finishing(struct decoder *decoder, struct parcel *parcel __maybe_unused)
+{
+	decoder->is_finishing = true;
+	snapshot_stop(decoder);
+}
+
 uint64_t decoder_finish(struct decoder *decoder)
 {
 	uint64_t total;
 
+	decoder_put(decoder, parcel_new(begin_finishing, 0));
 	decoder_put(decoder, parcel_new(NULL, 0));
 	pthread_join(decoder->thread, NULL);
+	/* The last snapshot may have come meanwhile, and the departures may have losses to admit.
+	 */
+	decoder_catch_up(decoder);
 	total = decoder_processes_end(decoder);
-	/* The last records and the departures may have had losses to admit. */
-	decoder_put(decoder, parcel_new(NULL, 0));
-	run(decoder);
+	decoder_catch_up(decoder);
 	return total;
 }
 
@@ -197,5 +273,7 @@ void decoder_free(struct decoder *decoder)
 	drop_plans_before(decoder, FOREVER);
 	frames_free(decoder->frames);
 	inspector_stop(&decoder->inspector);
-	free(decoder);
+	/* A snapshot that is stuck in a read would use it on waking. */
+	if (!decoder->snapshots)
+		free(decoder);
 }

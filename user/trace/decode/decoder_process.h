@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "ending_records.h"
 #include "event/event.h"
 #include "trace/plug/plug.h"
 #include "trace/process/origin.h"
@@ -25,20 +26,36 @@ struct decoder_process {
 	struct fs_context fs;
 	void *states[RUNTIME_MAX];
 	struct blobs *blobs;
+	struct ending *ending; /* NULL until there is evidence of one */
+	struct watched_process *watched; /* for stalls */
+	bool has_fs, is_introduced, is_announced;
+	bool lacks_python_frames; /* and that has been admitted */
+	bool is_existing; /* it was running before tracing began */
+	bool has_no_runtime; /* a rank that has ended before it got that far */
 	struct decoder_process *prev, *next;
 };
 
-/* The process that had this pid at @time, made if need be. */
-struct decoder_process *decoder_process_find(struct decoder *decoder, pid_t pid, uint64_t time);
+/* The process that @record is of, made if need be. NULL for one that is of no interest after all.
+ */
+struct decoder_process *decoder_process_find(struct decoder *decoder, const struct record *record);
+/* For any thread. Has the kernel take the evidence of its end, even if it never hits a probe. */
+void decoder_process_follow(pid_t pid);
+/* Takes on a process that maps a runtime, and has been followed. */
+void decoder_process_found(struct decoder *decoder, struct traced_process *traced);
 struct decoder_process *decoder_process_of(struct decoder *decoder, struct traced_process *traced,
 					   uint64_t time);
 void decoder_process_introduce(struct decoder_process *process,
 			       const struct process_record *record);
 /* A runtime's own state of the process, at first zeroed. */
 void *decoder_process_state(struct decoder_process *process, unsigned int runtime);
-/* An event with the time, thread and name of @record. */
-struct event *decoder_process_event(const struct decoder_process *process,
-				    const struct record *record, const char *type);
+/* A bit for each runtime that it had mapped at @time. */
+uint32_t decoder_process_runtimes(const struct decoder_process *process, uint64_t time);
+/* Has the runtimes settle their states. */
+void decoder_process_depart(struct decoder_process *process, const struct record *record,
+			    enum departure why);
+/* An event with the time, thread and name of @record. `process.start` comes before the first. */
+struct event *decoder_process_event(struct decoder_process *process, const struct record *record,
+				    const char *type);
 
 void decoder_process_add_blob(struct decoder_process *process, const struct blob_record *record);
 /* Those that belong to @record, or NULL. */

@@ -7,8 +7,8 @@
 struct frame {
 	uint64_t address, file_offset, offset, sp;
 	const char *module, *symbol, *file, *build_id; /* all but the module may be NULL */
-	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
-				  */
+	/* Not 0 in the first frame, and in one that a signal has interrupted. */
+	uint64_t interrupted_sp;
 	int line;
 	bool inlined;
 	bool is_python; /* it has the address and module of the C frame that runs it */

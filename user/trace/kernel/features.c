@@ -5,7 +5,9 @@
 #include <bpf/libbpf.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
@@ -56,6 +58,37 @@ static bool test_cookies(void)
 static bool test_find_vma(void)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_find_vma, NULL) > 0;
+}
+
+static bool test_task_registers(void)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_task_pt_regs, NULL) > 0;
+}
+
+/* The change that moved the tracepoint ahead of freeing the memory also gave it a type of its own.
+ */
+static bool test_memory_at_exit(void)
+{
+	static const char type[] = "trace_event_raw_sched_process_exit";
+	__auto_close int fd = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	struct stat status = {};
+	void *types = fstat(fd, &status) ?
+			      MAP_FAILED :
+			      mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	bool found;
+
+	/* A kernel that cannot map the file is older than that. */
+	if (types == MAP_FAILED)
+		return false;
+	found = memmem(types, status.st_size, type, sizeof(type));
+	munmap(types, status.st_size);
+	return found;
+}
+
+static bool test_exit_stacks(void)
+{
+	return present[FEATURE_MEMORY_AT_EXIT] ||
+	       !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
 }
 
 /* Only a kernel that knows these links gets as far as objecting to a folder. */
@@ -142,6 +175,15 @@ const struct feature_info features[FEATURE_COUNT] = {
 	[FEATURE_FIND_VMA] = { "bpf_find_vma", NOT_NEEDED, true,
 			       "/proc tells libraries on overlayfs apart instead; Linux 5.17 has it",
 			       test_find_vma },
+	[FEATURE_TASK_REGISTERS] = { "bpf_task_pt_regs", NOT_NEEDED, true,
+				     "a kernel stack is taken to have its usual size; Linux 5.15 has it",
+				     test_task_registers },
+	[FEATURE_MEMORY_AT_EXIT] = { "early exit tracepoint", NOT_NEEDED, false,
+				     "a kprobe takes the stacks of exits instead; Linux 6.16 has it",
+				     test_memory_at_exit },
+	[FEATURE_EXIT_STACKS] = { "stacks at exit", NEEDED_FOR_ALL_EVENTS, false,
+				  "an exit has no stack, and a rank that exits before it maps MPI is not noticed; boot a kernel built with CONFIG_KPROBE_EVENTS, or Linux 6.16",
+				  test_exit_stacks },
 };
 
 int features_detect(void)

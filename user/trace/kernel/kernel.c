@@ -7,11 +7,15 @@
 
 #include "accelsnoop.skel.h"
 #include "base/background.h"
+#include "event/loss.h"
 #include "trace/kernel/features.h"
 #include "trace/kernel/procfs.h"
 #include "trace/kernel/types.h"
 #include "trace/kernel/uprobe.h"
 #include "trace/plug/plug.h"
+
+/* Without KASAN, and a page where that is larger. */
+#define KERNEL_STACK_SIZE (16 * KIB)
 
 static struct accelsnoop_bpf *skeleton;
 
@@ -23,6 +27,22 @@ static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char
 		       0;
 }
 
+static bool is_uprobe(const struct bpf_program *program)
+{
+	return !strcmp(bpf_program__section_name(program), "uprobe");
+}
+
+/* For Linux 5.10 to 5.14, whose pt_regs end each kernel stack. */
+static uint32_t registers_offset(void)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	int id = kernel ? btf__find_by_name_kind(kernel, "pt_regs", BTF_KIND_STRUCT) : -1;
+	uint32_t size = id < 0 ? 0 : btf__type_by_id(kernel, id)->size;
+
+	btf__free(kernel);
+	return MAX(KERNEL_STACK_SIZE, (size_t)getpagesize()) - size;
+}
+
 static void fit_to_kernel(const struct settings *settings)
 {
 	struct settings *fitted = (struct settings *)&skeleton->rodata->settings;
@@ -32,8 +52,11 @@ static void fit_to_kernel(const struct settings *settings)
 	fitted->sleepable = kernel_has(FEATURE_SLEEPABLE);
 	fitted->return_probes = kernel_has(FEATURE_SAFE_RETURNS);
 	fitted->cookies = kernel_has(FEATURE_COOKIES);
+	fitted->memory_at_exit = kernel_has(FEATURE_MEMORY_AT_EXIT);
+	fitted->task_registers = kernel_has(FEATURE_TASK_REGISTERS);
+	fitted->registers_offset = fitted->task_registers ? 0 : registers_offset();
 	bpf_object__for_each_program(program, skeleton->obj) {
-		if (strcmp(bpf_program__section_name(program), "uprobe") != 0)
+		if (!is_uprobe(program))
 			continue;
 		if (fitted->sleepable)
 			bpf_program__set_flags(program, BPF_F_SLEEPABLE);
@@ -42,6 +65,8 @@ static void fit_to_kernel(const struct settings *settings)
 	}
 	bpf_program__set_autoload(skeleton->progs.find_inode, kernel_has(FEATURE_FIND_VMA));
 	bpf_program__set_autoload(skeleton->progs.on_fork, !settings->all_processes);
+	bpf_program__set_autoload(skeleton->progs.on_do_exit,
+				  kernel_has(FEATURE_EXIT_STACKS) && !fitted->memory_at_exit);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
 	if (settings->all_processes)
 		bpf_map__set_max_entries(skeleton->maps.targets, 1);
@@ -63,6 +88,45 @@ static void leave_out(const struct runtime *runtime)
 			bpf_map__set_autocreate(map, false);
 }
 
+/* `stacks` neither probes anything nor waits for anything to end. */
+static void keep_only_snapshots(void)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (program != skeleton->progs.look_at_task &&
+		    program != skeleton->progs.sample_task && program != skeleton->progs.find_inode)
+			bpf_program__set_autoload(program, false);
+}
+
+/* A runtime's come first, so that what it adds to a stack is known when that is decoded. */
+static int attach_tracepoints(bool of_runtimes)
+{
+	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
+		const struct bpf_prog_skeleton *row = &skeleton->skeleton->progs[i];
+
+		if (!bpf_program__autoload(*row->prog) ||
+		    starts_with(row->name, "on_") == of_runtimes ||
+		    !starts_with(bpf_program__section_name(*row->prog), "raw_tp/"))
+			continue;
+		*row->link = bpf_program__attach(*row->prog);
+		if (!*row->link)
+			return -errno;
+	}
+	return 0;
+}
+
+static void attach_exit_kprobe(void)
+{
+	if (!bpf_program__autoload(skeleton->progs.on_do_exit))
+		return;
+	skeleton->links.on_do_exit =
+		bpf_program__attach_kprobe(skeleton->progs.on_do_exit, false, "do_exit");
+	if (!skeleton->links.on_do_exit)
+		loss_admit("probe", 0,
+			   "cannot probe the kernel's do_exit: %m; exits will have no stacks");
+}
+
 static int load(const struct settings *settings, uint32_t traced)
 {
 	__auto_close int types = memfd_create("btf", MFD_CLOEXEC);
@@ -77,9 +141,15 @@ static int load(const struct settings *settings, uint32_t traced)
 	for (int i = 0; runtimes[i]; i++)
 		if (!(traced & 1 << i))
 			leave_out(runtimes[i]);
+	if (settings->only_snapshots)
+		keep_only_snapshots();
 	err = types_write_excerpt(bpf_object__btf(skeleton->obj), types);
 	err = err ?: accelsnoop_bpf__load(skeleton);
-	return err ?: accelsnoop_bpf__attach(skeleton);
+	err = err ?: attach_tracepoints(true);
+	err = err ?: attach_tracepoints(false);
+	if (!err)
+		attach_exit_kprobe();
+	return err;
 }
 
 int kernel_load(const struct settings *settings, uint32_t traced)

@@ -58,6 +58,12 @@ struct runtime {
 	void (*tick)(struct decoder_process *process, void *state, uint64_t time);
 	/* Optional. Settles and empties the state, with a hit that has no plan. */
 	void (*depart)(const struct hit *hit, enum departure why);
+	/* Optional. Whether the process still owes the runtime a call, so that exit(0) is no clean
+	 * end. */
+	bool (*is_unfinished)(const struct hit *hit);
+	/* Optional. Whether a return from this `function` of describe_thread() shows no progress.
+	 */
+	bool (*only_polls)(const char *function);
 	/*
 	 * Optional. Adds to the @fields of a `process.stack` what the thread is doing in this
 	 * runtime. The hit has no plan, and @stack may be NULL. Only with @is_alive may the process

@@ -36,7 +36,9 @@ struct traced_process {
 	unsigned int watcher_jobs; /* waiting or running */
 	uint64_t queued_at; /* 0 when the watcher has nothing left to do here */
 
-	struct decoder_process *decoded; /* the decoder's own */
+	/* The decoder's own. */
+	struct decoder_process *decoded;
+	bool has_decoded_descendant;
 };
 
 /* Guards all of the above. Nobody waits for a file or for the inspector while holding it. */

@@ -1,0 +1,340 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "trace/decode/ending.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "event/loss.h"
+#include "trace/decode/crash.h"
+#include "trace/decode/emit.h"
+#include "trace/decode/snapshot.h"
+#include "trace/kernel/features.h"
+#include "trace/kernel/kernel.h"
+
+/* A handler that recovers from a fault has returned by then. */
+#define RECOVERY_TIME (100 * NS_PER_MS)
+/* A process that has handled a signal and is still there after this long has outlived it. */
+#define SHUTDOWN_TIME (300 * NS_PER_S)
+/* Until then, where the thread was when it handled a signal says more than where its handler is. */
+#define HANDLER_TIME (60 * NS_PER_S)
+
+/* A fault that went to a handler, which the thread may or may not have left again. */
+struct handled_fault {
+	uint64_t ip, sp;
+	bool is_repeated;
+	struct event *crash;
+	struct handled_fault *cause; /* the fault whose handler has raised this one */
+	struct handled_fault *next;
+};
+
+/* Whose stack stands for the whole process. The later ones win. */
+enum claim {
+	CLAIM_NONE,
+	CLAIM_ANY_THREAD,
+	CLAIM_MAIN_THREAD,
+	CLAIM_SENDER,
+	CLAIM_EXIT,
+};
+
+struct ending {
+	struct handled_fault *faults;
+	struct event *crash;
+	struct event *handled_kill;
+	struct event *last_stack; /* only its stack */
+	enum claim claim;
+	uint64_t began_at; /* when a thread exited or crashed, or else 0 */
+};
+
+static bool wants_stacks(void)
+{
+	return kernel_settings()->stacks != STACKS_NONE;
+}
+
+static bool was_interrupted_at(const struct frame *frame, const struct handled_fault *fault)
+{
+	return frame->address == fault->ip && frame->interrupted_sp == fault->sp;
+}
+
+/* A handler that has returned leaves the thread at the fault again, where only a crash counts. */
+static bool is_in_handler(const struct hit *hit, const struct stack *stack,
+			  const struct handled_fault *fault)
+{
+	const struct ending_record *record = (const void *)hit->record;
+	bool is_fault = record->head.kind == RECORD_FAULT;
+
+	if (fault->crash->tid != (int)record->head.tid)
+		return false;
+	if (record->ip == fault->ip && record->sp == fault->sp)
+		return is_fault || !fault->is_repeated;
+	/* A kill may strike a program that lives by handling faults just as it handles one. */
+	if (record->cause >= ENDING_KILL && fault->is_repeated &&
+	    record->head.time < fault->crash->mono_ns + RECOVERY_TIME)
+		return false;
+	for (size_t i = 0; stack && i < stack->frames.count; i++)
+		if (was_interrupted_at(&stack->frames.items[i], fault))
+			return true;
+	return false;
+}
+
+/* The first fault that has led to this stack, or NULL. */
+static struct handled_fault *find_cause(const struct hit *hit, const struct stack *stack)
+{
+	struct handled_fault *first = NULL;
+
+	for (struct handled_fault *fault = hit->process->ending->faults; fault; fault = fault->next)
+		if (fault->crash && is_in_handler(hit, stack, fault))
+			first = fault->cause ?: fault;
+	return first;
+}
+
+static struct event *new_crash(const struct hit *hit, const struct stack *stack)
+{
+	struct event *crash = crash_event(hit, stack);
+
+	if (wants_stacks())
+		frames_add_stack(crash, stack);
+	return crash;
+}
+
+static void note_handled_fault(const struct hit *hit, const struct stack *stack)
+{
+	const struct ending_record *record = (const void *)hit->record;
+	struct ending *ending = hit->process->ending;
+	struct handled_fault fault = { record->ip,
+				       record->sp,
+				       record->is_repeated,
+				       new_crash(hit, stack),
+				       find_cause(hit, stack),
+				       ending->faults };
+
+	ending->faults = xcopy(&fault, sizeof(fault));
+}
+
+/* Of several threads that crash together, the first counts. */
+static void note_crash(struct ending *ending, struct event *crash)
+{
+	if (!crash || (ending->crash && ending->crash->mono_ns <= crash->mono_ns)) {
+		event_free(crash);
+		return;
+	}
+	event_free(ending->crash);
+	ending->crash = crash;
+}
+
+static void offer_stack(struct ending *ending, const struct stack *stack, enum claim claim)
+{
+	if (!stack || claim <= ending->claim || !wants_stacks())
+		return;
+	event_free(ending->last_stack);
+	ending->last_stack = event_new("process.exit");
+	frames_add_stack(ending->last_stack, stack);
+	ending->claim = claim;
+}
+
+static void note_kill(const struct hit *hit, const struct stack *stack)
+{
+	const struct ending_record *record = (const void *)hit->record;
+	struct ending *ending = hit->process->ending;
+	struct event *earlier = ending->handled_kill, *event;
+
+	offer_stack(ending, stack,
+		    record->is_sender			 ? CLAIM_SENDER :
+		    record->head.tid == record->head.pid ? CLAIM_MAIN_THREAD :
+							   CLAIM_ANY_THREAD);
+	if (!wants_stacks() || (earlier && earlier->tid == (int)record->head.tid &&
+				record->head.time < earlier->mono_ns + HANDLER_TIME))
+		return;
+	event = snapshot_event(hit, stack, TRIGGER_KILL, record->state);
+	if (earlier && (record->cause == ENDING_HANDLED_KILL || earlier->tid == event->tid)) {
+		event_free(earlier);
+		ending->handled_kill = NULL;
+	}
+	if (record->cause == ENDING_HANDLED_KILL)
+		ending->handled_kill = event;
+	else
+		emit(event);
+}
+
+static bool is_unfinished(struct decoder_process *process, const struct record *record)
+{
+	uint32_t mapped = decoder_process_runtimes(process, record->time);
+	struct hit hit = { record, .process = process };
+
+	for (int i = 0; runtimes[i]; i++) {
+		if (!(mapped & 1 << i) || !runtimes[i]->is_unfinished)
+			continue;
+		hit.state = decoder_process_state(process, i);
+		if (runtimes[i]->is_unfinished(&hit))
+			return true;
+	}
+	return false;
+}
+
+void ending_decode(const struct hit *hit)
+{
+	const struct ending_record *record = (const void *)hit->record;
+	struct ending *ending = hit->process->ending =
+		hit->process->ending ?: xzalloc(sizeof(*ending));
+	struct handled_fault *cause;
+	const struct stack *stack;
+
+	if (record->cause == ENDING_EXIT && !record->code && !ending->faults &&
+	    !is_unfinished(hit->process, hit->record))
+		return;
+	stack = frames_unwind(hit);
+	if (record->cause == ENDING_HANDLED_FAULT) {
+		note_handled_fault(hit, stack);
+		return;
+	}
+	cause = find_cause(hit, stack);
+	if (cause) {
+		note_crash(ending, cause->crash);
+		cause->crash = NULL;
+	} else if (record->cause == ENDING_FATAL_FAULT) {
+		note_crash(ending, new_crash(hit, stack));
+	} else if (record->cause == ENDING_KILL || record->cause == ENDING_HANDLED_KILL) {
+		note_kill(hit, stack);
+	}
+	if (record->cause == ENDING_EXIT)
+		offer_stack(ending, stack, CLAIM_EXIT);
+	if (record->cause <= ENDING_EXIT)
+		ending->began_at = ending->began_at ?: record->head.time;
+}
+
+static const char *role_of(const struct sender *sender)
+{
+	enum launcher_kind launcher = origin_launcher_kind(sender->comm);
+
+	if (sender->kind == SENDER_KERNEL || sender->kind == SENDER_SELF)
+		return sender->kind == SENDER_KERNEL ? "kernel" : "self";
+	if (launcher)
+		return launcher == LAUNCHER_SCHEDULER ? "scheduler" : "launcher";
+	return sender->kind == SENDER_ANCESTOR ? "ancestor" : "other";
+}
+
+static struct value *add_sender(struct value *parent, const struct sender *sender)
+{
+	struct value *fields = value_add_object(parent, "sender");
+
+	if (sender->pid)
+		value_add_uint(fields, "pid", sender->pid);
+	value_add_string(fields, "comm", *sender->comm ? sender->comm : NULL);
+	value_add_string(fields, "role", role_of(sender));
+	return fields;
+}
+
+static void add_signal(struct value *fields, const struct sender *sender)
+{
+	value_add_int(fields, "signal", sender->signal);
+	value_add_uint(fields, "mono_ns", sender->time);
+}
+
+/* Whether the signal came in time to be a cause, and not so early that the process outlived it. */
+static bool may_have_caused(const struct sender *sender, const struct exit_record *record,
+			    uint64_t began_at)
+{
+	return sender->kind != SENDER_NONE && sender->time < (began_at ?: record->head.time) &&
+	       (record->head.time < sender->time + SHUTDOWN_TIME ||
+		WTERMSIG(record->status) == sender->signal);
+}
+
+static void add_signals(struct value *fields, const struct exit_record *record, uint64_t began_at)
+{
+	if (may_have_caused(&record->sender, record, began_at))
+		add_signal(add_sender(fields, &record->sender), &record->sender);
+	/* The kernel also marks a process that is dying anyway, to let it have the last reserves.
+	 */
+	if (record->is_oom_victim && record->sender.kind == SENDER_KERNEL &&
+	    WTERMSIG(record->status) == SIGKILL)
+		value_add_bool(fields, "oom", true);
+	for (int i = LAUNCHERS_WATCHED; i--;) {
+		const struct sender *sender = &record->launcher_senders[i];
+		struct value *signal;
+
+		if (!may_have_caused(sender, record, began_at) || sender->kind == SENDER_SELF ||
+		    !strcmp(role_of(sender), "launcher"))
+			continue;
+		signal = value_add_object(fields, "launcher_signal");
+		add_signal(signal, sender);
+		value_add_string(signal, "comm", sender->target_comm);
+		if (sender->kind != SENDER_KERNEL)
+			add_sender(signal, sender);
+		return;
+	}
+}
+
+static void add_copy(struct value *parent, const char *key, const struct value *value)
+{
+	struct value *copy;
+
+	if (!value)
+		return;
+	if (value->kind == VALUE_STRING) {
+		value_add_string(parent, key, value->string);
+	} else if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY) {
+		copy = value->kind == VALUE_OBJECT ? value_add_object(parent, key) :
+						     value_add_array(parent, key);
+		value_for_each(member, value)
+			add_copy(copy, member->key, member);
+	} else {
+		value_add_uint(parent, key, value->number);
+		parent->last->kind = value->kind;
+	}
+}
+
+/* Returns whether there is one. */
+static bool copy_stack(struct event *to, const struct event *from)
+{
+	static const char *const keys[] = { "caller", "stack", "stack_truncated" };
+
+	for (size_t i = 0; from && i < ARRAY_SIZE(keys); i++)
+		add_copy(&to->fields, keys[i], value_get(&from->fields, keys[i]));
+	return value_get(&to->fields, "stack");
+}
+
+void ending_exit(struct decoder_process *process, const struct exit_record *record)
+{
+	struct ending *ending = process->ending = process->ending ?: xzalloc(sizeof(*ending));
+	struct event *event = decoder_process_event(process, &record->head, "process.exit");
+	bool is_clean = !record->status && !ending->crash && !is_unfinished(process, &record->head);
+	int status = (int)record->status;
+
+	decoder_process_depart(process, &record->head, DEPARTURE_EXIT);
+	if (WIFSIGNALED(status))
+		value_add_int(&event->fields, "signal", WTERMSIG(status));
+	else
+		value_add_int(&event->fields, "exit_code", WEXITSTATUS(status));
+	add_signals(&event->fields, record,
+		    ending->crash ? ending->crash->mono_ns : ending->began_at);
+	if (process->has_no_runtime)
+		value_add_bool(&event->fields, "no_runtime", true);
+	if (!is_clean && !copy_stack(event, ending->crash ?: ending->last_stack) &&
+	    wants_stacks() && kernel_has(FEATURE_EXIT_STACKS))
+		loss_admit(
+			"stack", event->pid,
+			"process %d has ended without leaving its stack: it was too quick, or the ring buffer was full",
+			event->pid);
+	if (ending->handled_kill && !is_clean && value_get(&event->fields, "sender")) {
+		emit(ending->handled_kill);
+		ending->handled_kill = NULL;
+	}
+	if (ending->crash)
+		emit(ending->crash);
+	ending->crash = NULL;
+	emit(event);
+}
+
+void ending_free(struct ending *ending)
+{
+	if (!ending)
+		return;
+	for (struct handled_fault *fault = ending->faults, *next; fault; fault = next) {
+		next = fault->next;
+		event_free(fault->crash);
+		free(fault);
+	}
+	event_free(ending->crash);
+	event_free(ending->handled_kill);
+	event_free(ending->last_stack);
+	free(ending);
+}
