@@ -127,6 +127,8 @@ static int check(struct checker *checker, char **paths)
 
 	for (char **path = paths; *path; path++)
 		is_usable &= check_named(checker, *path);
+	/* An interpreter alone is nothing to trace. */
+	checker->planning.options.runtimes &= ~runtimes_of_interpreters();
 	if (!*paths)
 		ld_search(&checker->planning.inspector, NULL, check_known, checker);
 	if (!*paths && !checker->found)

@@ -7,6 +7,8 @@
 #define ARCH_REGISTERS 16
 #define ARCH_SP_REGISTER 7
 #define ARCH_FP_REGISTER 6
+/* Those that a call leaves as they were, a bit each. */
+#define ARCH_KEPT_REGISTERS 0xf0c8ULL
 #define ARCH_CALL_PUSHES 8
 #define ARCH_ADDRESS_MASK (~0ULL)
 #define ARCH_BREAKPOINT 0xcc
@@ -19,6 +21,7 @@
 #define ARCH_SP_REGISTER 31
 #define ARCH_FP_REGISTER 29
 #define ARCH_LINK_REGISTER 30
+#define ARCH_KEPT_REGISTERS 0xbff80000ULL
 #define ARCH_CALL_PUSHES 0
 /* Pointer authentication signs return addresses in the upper bits. */
 #define ARCH_ADDRESS_MASK ((1ULL << 48) - 1)

@@ -147,6 +147,18 @@ struct module *module_get(uint64_t id)
 	return module->file.elf ? module : NULL;
 }
 
+struct elf_file *module_file(struct module *module)
+{
+	return &module->file;
+}
+
+const char *module_symbol(const struct module *module, uint64_t address)
+{
+	const struct function_symbol *symbol = function_index_find(&module->functions, address);
+
+	return symbol ? symbol->name : NULL;
+}
+
 const char *module_build_id(const struct module *module)
 {
 	return module->build_id;

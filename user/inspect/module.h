@@ -30,6 +30,10 @@ inspect_fn inspect_forget_modules;
 
 /* Has the collector open the file if need be. NULL if it is of no use. */
 struct module *module_get(uint64_t id);
+/* Valid until the next module_get(). */
+struct elf_file *module_file(struct module *module);
+/* The name of the function that holds @address, not demangled, or NULL. Valid likewise. */
+const char *module_symbol(const struct module *module, uint64_t address);
 const char *module_build_id(const struct module *module);
 /* Valid until the next call of a module function. NULL outside the module's code. */
 const struct location *module_locate(struct module *module, uint64_t file_offset);

@@ -144,6 +144,19 @@ static void mark_interpreter(struct stack *stack, const char *module)
 	}
 }
 
+static void admit_missing_frames(struct decoder_process *process, const struct stack *stack)
+{
+	vec_for_each(frame, &stack->frames) {
+		if (process->lacks_python_frames || !is_interpreter_loop(frame))
+			continue;
+		process->lacks_python_frames = true;
+		loss_admit(
+			"stack", process->traced->pid,
+			"a stack of process %d has C frames only: its Python frames could not be read (see accelsnoop check %s)",
+			process->traced->pid, frame->module);
+	}
+}
+
 void python_merge(const struct hit *hit, struct stack *stack, struct buf *texts)
 {
 	__auto_free struct merge *merge = NULL;
@@ -153,8 +166,10 @@ void python_merge(const struct hit *hit, struct stack *stack, struct buf *texts)
 		merge = xzalloc(sizeof(*merge));
 		read_places(hit, merge, texts);
 	}
-	if (!merge || !merge->count)
+	if (!merge || !merge->count) {
+		admit_missing_frames(hit->process, stack);
 		return;
+	}
 	interleave(merge, stack);
 	mark_interpreter(&merge->merged, merge->runner->module);
 	free(stack->frames.items);

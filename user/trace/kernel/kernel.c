@@ -139,7 +139,7 @@ static int load(const struct settings *settings, uint32_t traced)
 		return -errno;
 	fit_to_kernel(settings);
 	for (int i = 0; runtimes[i]; i++)
-		if (!(traced & 1 << i))
+		if (!(traced & 1 << i) && !runtimes[i]->is_interpreter)
 			leave_out(runtimes[i]);
 	if (settings->only_snapshots)
 		keep_only_snapshots();

@@ -164,6 +164,18 @@ int planning_for_file(struct planning *planning, int fd, const char *path,
 	return err;
 }
 
+int planning_for_interpreter(struct planning *planning, int fd, const struct fs_context *fs,
+			     plan_list *plans)
+{
+	struct plan_options options = { .runtimes = runtimes_of_interpreters() };
+	struct inspect_request request = { inspect_runtimes, &options, sizeof(options),
+					   .file_count = 1, .files = { fd } };
+
+	if (fs_is_foreign(fs))
+		inspector_read_as(&planning->inspector, &fs->rights);
+	return ask(&planning->inspector, &request, plans);
+}
+
 int planning_for_callback(struct planning *planning, int fd, const struct callback_site *probe,
 			  plan_list *plans)
 {

@@ -30,6 +30,9 @@ struct planning {
 /* @path leads to its debug files, in @fs or with NULL in our own. */
 int planning_for_file(struct planning *planning, int fd, const char *path,
 		      const struct fs_context *fs, plan_list *plans);
+/* The same for the interpreters, whatever the options ask for. */
+int planning_for_interpreter(struct planning *planning, int fd, const struct fs_context *fs,
+			     plan_list *plans);
 /* A plan of that one probe, which is missing unless a function does start there. */
 int planning_for_callback(struct planning *planning, int fd, const struct callback_site *probe,
 			  plan_list *plans);

@@ -9,6 +9,7 @@
 #include "trace/process/sideband.h"
 #include "trace/watch/callback_probe.h"
 #include "trace/watch/examine.h"
+#include "trace/watch/interpreter.h"
 #include "trace/watch/known.h"
 #include "trace/watch/remembered.h"
 #include "trace/watch/retry.h"
@@ -26,6 +27,7 @@ struct watcher {
 	struct watcher_options options;
 	struct libraries libraries;
 	struct callback_probe *callback_probes;
+	struct interpreters interpreters;
 	candidate_list candidates; /* the search's own */
 	pthread_t thread;
 	int doorbell;
@@ -119,6 +121,7 @@ static void run_job(struct worker *worker, void *context)
 		break;
 	case JOB_EXAMINE:
 		examine_process(planning, libraries, job);
+		interpreters_examine(&watcher->interpreters, planning, libraries, job);
 		break;
 	case JOB_PROBE:
 		callback_probe_attach(&watcher->callback_probes, planning, job->process,
@@ -162,6 +165,7 @@ static void *watch(void *argument)
 
 	for (int wait_ms; (wait_ms = tend_jobs(watcher, upkeep_sweep(&watcher->libraries))) >= 0;) {
 		callback_probes_sweep(&watcher->callback_probes, false);
+		interpreters_sweep(&watcher->interpreters, &watcher->libraries, false);
 		if (poll(wakers, ARRAY_SIZE(wakers), wait_ms) > 0)
 			eventfd_read(watcher->doorbell, &rings);
 	}
@@ -193,6 +197,7 @@ struct watcher *watcher_start(const struct watcher_options *options,
 	struct planning planning = { .options = options->planning };
 	int err;
 
+	planning.options.runtimes &= ~runtimes_of_interpreters();
 	*watcher = (struct watcher){
 		.options = *options,
 		.libraries = { .listener = *listener,
@@ -200,7 +205,7 @@ struct watcher *watcher_start(const struct watcher_options *options,
 			       .without_probes = options->without_probes },
 		.workers = { .run = run_job,
 			     .context = watcher,
-			     .options = options->planning,
+			     .options = planning.options,
 			     .is_paused = true,
 			     .has_work = PTHREAD_COND_INITIALIZER,
 			     .progress = PTHREAD_COND_INITIALIZER },
@@ -296,6 +301,7 @@ void watcher_stop(struct watcher *watcher)
 	if (!is_loaded)
 		known_attach(&watcher->candidates, NULL);
 	callback_probes_sweep(&watcher->callback_probes, true);
+	interpreters_sweep(&watcher->interpreters, &watcher->libraries, true);
 	libraries_close(&watcher->libraries);
 	close_descriptor(&watcher->doorbell);
 }
