@@ -2,6 +2,7 @@
 /* Decides which processes are traced, and follows their forks and execs. */
 #include "process.h"
 #include "ring.h"
+#include "slurm.h"
 
 #define CGROUP_DEPTH_MAX 32
 
@@ -61,7 +62,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 	if (!pid)
 		return 0;
 	/* The collector may have listed a process that had just died, and this is its number. */
-	if (!traced_pid())
+	if (!traced_pid() && !current_is_slurm_step())
 		bpf_map_delete_elem(&targets, &pid);
 	else if (bpf_map_update_elem(&targets, &pid, &yes, BPF_ANY))
 		count_loss(LOSS_STATE);

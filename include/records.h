@@ -32,6 +32,7 @@ struct settings {
 	__u32 stacks; /* enum stack_policy */
 	__u64 max_object_size;
 	__u64 cgroup; /* if not 0, trace only in and below the cgroup with this id */
+	char slurm_step[32]; /* if not empty, trace what root forks under a title that starts so */
 	bool all_processes;
 	bool only_snapshots;
 	bool sleepable;

@@ -19,6 +19,7 @@ static const char help[] =
 	"  -d, --duration TIME       stop tracing after this long\n"
 	"  -e, --events LIST         any of mpi,hsa,adump (default: all)\n"
 	"      --cgroup PATH         with -a: only this cgroup and those below it\n"
+	"      --slurm-job ID        with -a: only what Slurm starts for this job\n"
 	"      --lib PATH            attach to this library or executable first; repeatable\n"
 	"      --stacks WHEN         default (failures, loads, registrations), all or none\n"
 	"      --stall TIME          take stacks after this long without progress (default: 300; 0: never)\n"
@@ -45,6 +46,7 @@ static const char help[] =
 enum {
 	OPTION_APPEND = 256,
 	OPTION_CGROUP,
+	OPTION_SLURM_JOB,
 	OPTION_LIB,
 	OPTION_STACKS,
 	OPTION_STALL,
@@ -70,6 +72,7 @@ static const struct option long_options[] = {
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "append", no_argument, NULL, OPTION_APPEND },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+	{ "slurm-job", required_argument, NULL, OPTION_SLURM_JOB },
 	{ "lib", required_argument, NULL, OPTION_LIB },
 	{ "stacks", required_argument, NULL, OPTION_STACKS },
 	{ "stall", required_argument, NULL, OPTION_STALL },
@@ -175,6 +178,16 @@ static bool parse_group(const char *text, struct folder_options *folder)
 	return folder->has_group;
 }
 
+static bool parse_slurm_job(const char *text, uint32_t *job)
+{
+	uint64_t number;
+
+	*job = parse_number(text, 10, &number) && number <= UINT32_MAX ? number : 0;
+	if (!*job)
+		log_error("--slurm-job %s is not a job's number (squeue -o %%A shows it)", text);
+	return *job;
+}
+
 static bool parse_setting(int option, struct settings *settings)
 {
 	uint64_t size = 0;
@@ -224,6 +237,8 @@ static bool parse_option(int option, struct record_options *options)
 	case OPTION_CGROUP:
 		options->tracer.cgroup = optarg;
 		return true;
+	case OPTION_SLURM_JOB:
+		return parse_slurm_job(optarg, &options->tracer.slurm_job);
 	case OPTION_LIB:
 		*vec_add(&options->libraries) = optarg;
 		return true;
@@ -257,6 +272,8 @@ static const char *find_conflict(const struct record_options *options, bool has_
 			       "nothing to trace; give -- CMD, -p PID or -a";
 	if (options->tracer.cgroup && !has_all)
 		return "--cgroup needs -a";
+	if (options->tracer.slurm_job && !has_all)
+		return "--slurm-job needs -a";
 	if (options->folder.append && !options->folder.path)
 		return "--append needs -o DIR";
 	return NULL;

@@ -118,7 +118,10 @@ int tracer_open(const struct tracer_options *options)
 
 	raise_descriptor_limit();
 	origin_prepare(&settings);
-	settings.all_processes = watcher.release_idle = options->mode == MODE_ALL;
+	watcher.release_idle = options->mode == MODE_ALL;
+	settings.all_processes = options->mode == MODE_ALL && !options->slurm_job;
+	if (options->slurm_job)
+		targets_limit_to_slurm_job(options->slurm_job, &settings);
 	epoll = epoll_create1(EPOLL_CLOEXEC);
 	decoder = decoder_new();
 	decoder->stall_ns = options->stall_ns;

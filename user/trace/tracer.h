@@ -10,6 +10,7 @@ struct tracer_options {
 	const pid_t *pids;
 	size_t pid_count;
 	const char *cgroup; /* or NULL */
+	uint32_t slurm_job; /* or 0 */
 	uint64_t stall_ns; /* or 0 */
 	struct settings settings;
 	struct watcher_options watcher;

@@ -17,6 +17,7 @@ static struct {
 	char *hierarchy; /* where cgroup v2 is mounted */
 	uint64_t id;
 } cgroup;
+static char *slurm_step; /* how the titles of the job's slurmstepd start, or NULL */
 
 static char *find_hierarchy(void)
 {
@@ -61,7 +62,33 @@ int targets_limit_to_cgroup(const char *path, struct settings *settings)
 	return -ENOENT;
 }
 
-bool targets_include(pid_t pid)
+void targets_limit_to_slurm_job(uint32_t job, struct settings *settings)
+{
+	/* So it is from Slurm 20.11 to 26.05. The step's number or name follows. */
+	slurm_step = xformat("slurmstepd: [%u.", job);
+	copy_string(settings->slurm_step, slurm_step);
+}
+
+static bool is_slurm_step(pid_t pid)
+{
+	__auto_close int folder = slurm_step ? procfs_open(pid) : -1;
+	__auto_free char *title = folder >= 0 ? read_text_file(folder, "cmdline") : NULL;
+	__auto_free char *status = NULL;
+
+	if (title && starts_with(title, slurm_step))
+		status = read_text_file(folder, "status");
+	return status && strstr(status, "\nUid:\t0\t");
+}
+
+static bool is_target(pid_t pid)
+{
+	bool listed;
+
+	return (trace_mode == MODE_ALL && !slurm_step) ||
+	       !bpf_map_lookup_elem(target_map, &pid, &listed);
+}
+
+static bool is_in_cgroup(pid_t pid)
 {
 	__auto_close int folder = cgroup.id ? procfs_open(pid) : -1;
 	__auto_free char *own = folder >= 0 ? procfs_cgroup(folder) : NULL;
@@ -74,6 +101,11 @@ bool targets_include(pid_t pid)
 		if (cgroup_id(path) == cgroup.id)
 			return true;
 	return !cgroup.id;
+}
+
+bool targets_include(pid_t pid)
+{
+	return (!slurm_step || is_target(pid)) && is_in_cgroup(pid);
 }
 
 bool targets_are_all(void)
@@ -130,13 +162,6 @@ void targets_seed(pid_t pid)
 	release_process(process);
 }
 
-static bool is_target(pid_t pid)
-{
-	bool listed;
-
-	return trace_mode == MODE_ALL || !bpf_map_lookup_elem(target_map, &pid, &listed);
-}
-
 static int add_target(pid_t pid)
 {
 	int err = bpf_map_update_elem(target_map, &pid, &(bool){ true }, BPF_ANY);
@@ -153,7 +178,8 @@ static void add_if_child_of_target(pid_t pid, void *added)
 
 	/* A shell that is traced may well be our own parent. */
 	if (pid != getpid() && !is_target(pid) && procfs_task_status(pid, pid, &status) &&
-	    is_target(status.parent) && procfs_is_running(pid) && !add_target(pid))
+	    (is_target(status.parent) || is_slurm_step(status.parent)) && procfs_is_running(pid) &&
+	    !add_target(pid))
 		*(bool *)added = true;
 }
 
@@ -170,7 +196,7 @@ void targets_reread(void)
 
 int targets_begin(enum trace_mode mode, const pid_t *pids, size_t count)
 {
-	bool added = mode == MODE_PID;
+	bool added = mode == MODE_PID || slurm_step;
 	int err = 0;
 
 	trace_mode = mode;

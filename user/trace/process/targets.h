@@ -12,13 +12,15 @@ enum trace_mode {
 
 /* Narrows MODE_ALL. @path is a folder, or a path as /proc/PID/cgroup shows it. Logs a failure. */
 int targets_limit_to_cgroup(const char *path, struct settings *settings);
+/* Narrows MODE_ALL to what Slurm starts for a job. */
+void targets_limit_to_slurm_job(uint32_t job, struct settings *settings);
 /* Traces the @pids with all their descendants, or in MODE_ALL everything. Logs a failure. */
 int targets_begin(enum trace_mode mode, const pid_t *pids, size_t count);
 /* Reads every target's mappings anew, after notices of them were lost. */
 void targets_reread(void);
 bool targets_remain(void);
 bool targets_are_all(void);
-/* Whether a running process is within the cgroup, if there is one. */
+/* Whether a running process is within the cgroup and the Slurm job, if there are any. */
 bool targets_include(pid_t pid);
 
 /* Lists a process and its mappings from /proc. Call it without the lock. */
