@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
@@ -41,6 +42,12 @@ static bool test_uprobes(void)
 static bool test_ring_buffer(void)
 {
 	return libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) > 0;
+}
+
+/* A kernel with backported BPF may still be older than this call. */
+static bool test_openat2(void)
+{
+	return syscall(SYS_openat2, -1, "", NULL, 0) && errno == EINVAL;
 }
 
 static bool test_sleepable(void)
@@ -160,6 +167,9 @@ const struct feature_info features[FEATURE_COUNT] = {
 			      test_uprobes },
 	[FEATURE_RING_BUFFER] = { "ring buffer", NEEDED_TO_RUN, true, "boot Linux 5.10 or later",
 				  test_ring_buffer },
+	[FEATURE_OPENAT2] = { "openat2", NEEDED_TO_RUN, false,
+			      "a user's paths cannot be opened safely; boot Linux 5.6 or later, and allow it in a container's seccomp profile",
+			      test_openat2 },
 	[FEATURE_SLEEPABLE] = { "sleepable probes", NEEDED_FOR_ALL_EVENTS, true,
 				"names and code objects on pages that the program has not touched cannot be read at the probe; Linux 6.0 can",
 				test_sleepable },
