@@ -12,6 +12,7 @@ import rows_calls
 import rows_collector
 import rows_mpi
 import rows_recording
+import rows_slurm
 from contenders import Bench
 from harness import namespaces
 from harness.process import tool
@@ -21,7 +22,8 @@ ROWS = {row.__name__: row for row in [
     rows_mpi.pingpong, rows_mpi.hpcc, rows_calls.loader, rows_calls.endbr, rows_calls.flood,
     rows_calls.rate, rows_mpi.error, rows_mpi.storm, rows_mpi.burst, rows_collector.start,
     rows_collector.attach, rows_collector.leave, rows_collector.idle, rows_collector.churn,
-    rows_calls.load, rows_collector.scale, rows_recording.delay, rows_recording.report]}
+    rows_calls.load, rows_collector.scale, rows_recording.delay, rows_recording.report,
+    rows_slurm.prolog]}
 
 
 def machine() -> str:
