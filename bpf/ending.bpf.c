@@ -94,8 +94,8 @@ static __always_inline struct ending_record *new_ending(struct thread *thread, _
 
 __noinline int send_handled_fault(__u32 origin)
 {
-	struct thread *thread = current_thread();
 	struct fault *fault = find_fault(origin);
+	struct thread *thread = fault ? begin_capture() : NULL;
 	struct ending_record *record;
 
 	if (!thread || !fault)
@@ -110,11 +110,10 @@ __noinline int send_handled_fault(__u32 origin)
 	record->address = fault->info.address;
 	record->is_repeated = fault->is_repeated;
 	send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
-	thread->head.time = bpf_ktime_get_ns();
 	return 0;
 }
 
-__noinline int send_ending(__u32 cause, __u32 signal, __s32 code, __u64 address)
+__noinline int send_last_stack(__u32 cause, __u32 signal, __s32 code, __u64 address)
 {
 	struct sender *sender = find_sender(current_kernel_pid(), current_task());
 	bool may_be_clean = cause == ENDING_EXIT && !code;
@@ -124,10 +123,6 @@ __noinline int send_ending(__u32 cause, __u32 signal, __s32 code, __u64 address)
 
 	if (!thread)
 		return 0;
-	if (cause != ENDING_HANDLED_KILL) {
-		send_handled_fault(FAULT_FROM_CPU);
-		send_handled_fault(FAULT_RAISED);
-	}
 	/* A node's ranks end together, and their idle threads must not crowd out the others. */
 	if (may_be_clean || (cause >= ENDING_KILL && thread->head.tid != thread->head.pid))
 		thread->share = may_be_clean ? SHARE_BULK : SHARE_CALLS;
@@ -145,6 +140,16 @@ __noinline int send_ending(__u32 cause, __u32 signal, __s32 code, __u64 address)
 	if (may_be_clean)
 		return try_send(record, sizeof(*record), SHARE_BULK, CAN_WAIT);
 	return send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
+}
+
+/* Calls nest at most eight deep in BPF, so these are made side by side. */
+static __always_inline void send_ending(__u32 cause, __u32 signal, __s32 code, __u64 address)
+{
+	if (cause != ENDING_HANDLED_KILL) {
+		send_handled_fault(FAULT_FROM_CPU);
+		send_handled_fault(FAULT_RAISED);
+	}
+	send_last_stack(cause, signal, code, address);
 }
 
 /* Whatever ends a process, each of its other threads is delivered a SIGKILL. */

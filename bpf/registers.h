@@ -41,5 +41,6 @@ static __always_inline void send_stack_at(struct thread *thread, struct pt_regs 
 {
 	thread->ip = REG_IP(regs);
 	thread->sp = REG_SP(regs);
-	send_stack(thread, regs, 0);
+	save_registers(thread, regs, 0);
+	send_saved_stack();
 }
