@@ -47,6 +47,12 @@ def test_translated_bystanders(start_record, paused, spawn, emitter, library, na
     assert not run.wait().events.of("lost")
 
 
+def test_a_late_library_gets_no_probes_for_a_translated_target(record, emitter, library):
+    run = record("--", *TRANSLATORS["Valgrind"], emitter.unlinked, f"open={library}", "emit=1001")
+    assert len(emitted(run)) == 1 and not run.events.of("attach", library=str(library))
+    assert "Valgrind" in run.events.one("lost")["message"]
+
+
 @pytest.mark.slow
 def test_mpi_under_valgrind(start_record, spawn, build, tmp_path):
     copy, env = private_copy(MPICH, tmp_path / "lib")

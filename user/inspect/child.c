@@ -21,6 +21,12 @@ int inspect_insist(int err)
 	return err;
 }
 
+static _Noreturn void end_without_blame(void)
+{
+	inspect_blame(0);
+	_exit(EXIT_FAILURE);
+}
+
 static int ask_collector(struct file_request *request)
 {
 	struct message message = { MESSAGE_FILE_REQUEST, 0, sizeof(*request) };
@@ -29,7 +35,7 @@ static int ask_collector(struct file_request *request)
 
 	if (wire_send(INSPECTOR_SOCKET, message, request, NULL) ||
 	    wire_receive(INSPECTOR_SOCKET, &message, &nothing, files))
-		_exit(EXIT_FAILURE);
+		end_without_blame();
 	buf_free(&nothing);
 	if (message.value < 0)
 		return (int)message.value;
@@ -60,9 +66,10 @@ static bool answer_one(struct buf *data, int broken)
 	if (answer.size > ANSWER_SIZE_MAX)
 		err = -EFBIG;
 	message = (struct message){ MESSAGE_ANSWER, err, err ? 0 : answer.size };
-	err = wire_send(INSPECTOR_SOCKET, message, answer.data, NULL);
+	if (wire_send(INSPECTOR_SOCKET, message, answer.data, NULL))
+		end_without_blame();
 	buf_free(&answer);
-	return !err;
+	return true;
 }
 
 /* The arguments end with the ids of the user as whom it reads. */

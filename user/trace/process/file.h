@@ -25,6 +25,7 @@ static inline bool stamps_equal(struct stamp a, struct stamp b)
 /* A mapped file, shared by all who have it under the same path. */
 struct file {
 	unsigned int references, holders;
+	unsigned int loans; /* the references that are not those of a process */
 	int handle; /* O_PATH, while it has holders; else -1 */
 	uint32_t serial; /* changes with the stamp */
 	struct stamp stamp;
@@ -52,6 +53,11 @@ void file_restamp(struct file *file, struct stamp stamp);
 
 /* Whether it is shared memory that only looks like a file, as a JIT compiler maps it. */
 bool file_is_memory(const struct file *file);
+
+static inline bool file_is_mapped(const struct file *file)
+{
+	return file->references > file->loans;
+}
 
 /* Another reference, for one who has one. */
 static inline void file_get(struct file *file)

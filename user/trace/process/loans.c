@@ -10,6 +10,7 @@
 
 /* Long enough for the next step of a job to find its files still parsed. */
 #define GRACE (4 * NS_PER_S)
+#define REFUSAL_TIME (300 * NS_PER_S)
 #define OPEN_TIME_MAX (3 * NS_PER_S)
 #define OVERDUE_PER_USER_MAX 4
 
@@ -33,15 +34,25 @@ uint64_t loans_module(const struct loans *loans, const struct fs_context *fs,
 {
 	uint64_t module = file->inode ? module_id_of(file->serial, fs->rights.uid) : 0;
 
-	vec_for_each(refused, &loans->refused)
-		if (*refused == module)
+	vec_for_each(refusal, &loans->refusals)
+		if (refusal->module == module)
 			return 0;
 	return module;
 }
 
 void loans_refuse(struct loans *loans, uint64_t module)
 {
-	*vec_add(&loans->refused) = module;
+	*vec_add(&loans->refusals) = (struct refusal){ module, now_ns() + REFUSAL_TIME };
+}
+
+static void end_refusals(struct loans *loans, uint64_t now)
+{
+	size_t kept = 0;
+
+	vec_for_each(refusal, &loans->refusals)
+		if (refusal->until > now)
+			loans->refusals.items[kept++] = *refusal;
+	loans->refusals.count = kept;
 }
 
 static void end_errand(struct errand *errand)
@@ -126,6 +137,7 @@ static struct loan *loan_of(struct loans *loans, struct file *file)
 	loan = vec_add(&loans->files);
 	*loan = (struct loan){ .file = file, .serial = file->serial };
 	file_get(file);
+	file->loans++;
 	return loan;
 }
 
@@ -163,6 +175,7 @@ static void end_loans(struct loans *loans, uint64_t now, struct buf *serials)
 			continue;
 		}
 		buf_put(serials, &loan->serial, sizeof(loan->serial));
+		loan->file->loans--;
 		file_put(loan->file);
 	}
 	loans->files.count = kept;
@@ -173,6 +186,7 @@ void loans_recall(struct loans *loans, struct inspector *inspector)
 	struct inspect_request request = { .function = inspect_forget_modules };
 	struct buf serials = {}, answer = {};
 
+	end_refusals(loans, now_ns());
 	end_loans(loans, now_ns(), &serials);
 	request.data = serials.data;
 	request.size = serials.size;
@@ -189,5 +203,5 @@ void loans_free(struct loans *loans)
 	end_loans(loans, FOREVER, &serials);
 	buf_free(&serials);
 	free(loans->files.items);
-	free(loans->refused.items);
+	free(loans->refusals.items);
 }

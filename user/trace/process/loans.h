@@ -11,7 +11,12 @@
 /* Zero-initialise it. */
 struct loans {
 	VEC(struct loan) files;
-	VEC(uint64_t) refused; /* modules that crashed or hung the inspector */
+	VEC(struct refusal) refusals;
+};
+
+/* Of a module that crashed or hung the inspector. */
+struct refusal {
+	uint64_t module, until;
 };
 
 struct loan {
@@ -31,7 +36,10 @@ uint64_t loans_module(const struct loans *loans, const struct fs_context *fs,
  */
 int loans_open(struct loans *loans, struct traced_process *process, const struct fs_context *fs,
 	       const struct mapping *mapping, struct file_request *request);
-/* The module is not opened again. Other users of the same file keep theirs. */
+/*
+ * After the inspector has failed on it, the module stays closed for some minutes. Other users of
+ * the same file keep theirs.
+ */
 void loans_refuse(struct loans *loans, uint64_t module);
 /* Has the inspector drop the files that nobody has used for a while. Call it often. */
 void loans_recall(struct loans *loans, struct inspector *inspector);

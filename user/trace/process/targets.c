@@ -84,8 +84,10 @@ static bool is_target(pid_t pid)
 {
 	bool listed;
 
+	/* A failure other than absence does not last. */
 	return (trace_mode == MODE_ALL && !slurm_step) ||
-	       !bpf_map_lookup_elem(target_map, &pid, &listed);
+	       !bpf_map_lookup_elem(target_map, &pid, &listed) ||
+	       (errno != ENOENT && !bpf_map_lookup_elem(target_map, &pid, &listed));
 }
 
 static bool is_in_cgroup(pid_t pid)
@@ -172,15 +174,22 @@ static int add_target(pid_t pid)
 	return err;
 }
 
-static void add_if_child_of_target(pid_t pid, void *added)
+struct descent {
+	bool has_added;
+	int error;
+};
+
+static void add_if_child_of_target(pid_t pid, void *context)
 {
+	struct descent *descent = context;
 	struct task_status status;
 
 	/* A shell that is traced may well be our own parent. */
 	if (pid != getpid() && !is_target(pid) && procfs_task_status(pid, pid, &status) &&
-	    (is_target(status.parent) || is_slurm_step(status.parent)) && procfs_is_running(pid) &&
-	    !add_target(pid))
-		*(bool *)added = true;
+	    (is_target(status.parent) || is_slurm_step(status.parent)) && procfs_is_running(pid)) {
+		descent->error = descent->error ?: add_target(pid);
+		descent->has_added = true;
+	}
 }
 
 static void seed_if_target(pid_t pid, void *context __maybe_unused)
@@ -196,24 +205,23 @@ void targets_reread(void)
 
 int targets_begin(enum trace_mode mode, const pid_t *pids, size_t count)
 {
-	bool added = mode == MODE_PID || slurm_step;
-	int err = 0;
+	struct descent descent = { .has_added = mode == MODE_PID || slurm_step };
 
 	trace_mode = mode;
 	target_map = kernel_map("targets");
-	for (size_t i = 0; i < count && !err; i++)
-		err = add_target(pids[i]);
+	for (size_t i = 0; i < count && !descent.error; i++)
+		descent.error = add_target(pids[i]);
 	/* The kernel adds the children of all that are listed, so this comes to an end. */
-	while (added) {
-		added = false;
-		procfs_each_process(add_if_child_of_target, &added);
+	while (descent.has_added && !descent.error) {
+		descent.has_added = false;
+		procfs_each_process(add_if_child_of_target, &descent);
 	}
 	/* A command is still a copy of ourselves, and we will hear of all that it maps. */
 	if (mode == MODE_COMMAND)
 		release_process(list_process(pids[0]));
 	else
 		targets_reread();
-	return err;
+	return descent.error;
 }
 
 static bool finds_running_target(void)
@@ -226,7 +234,7 @@ static bool finds_running_target(void)
 			return true;
 		bpf_map_delete_elem(target_map, &pid);
 	}
-	return false;
+	return errno != ENOENT;
 }
 
 bool targets_remain(void)

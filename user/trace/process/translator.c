@@ -36,6 +36,7 @@ struct cleaning {
 };
 
 static struct translator *translators;
+static bool are_ignored;
 
 static struct translator *find(pid_t pid)
 {
@@ -106,29 +107,30 @@ static bool clean_process(pid_t pid)
 	return cleaning.maps_probed_file;
 }
 
-static bool take_turn(struct translator *translator)
+/* Returns its kind, or NULL if there is nothing to do. */
+static const struct kind *take_turn(struct translator *translator)
 {
 	LOCK_PROCESSES();
 
 	translator->is_being_cleaned = translator->is_dirty && translator->kind;
 	translator->is_dirty = false;
-	return translator->is_being_cleaned;
+	return translator->is_being_cleaned ? translator->kind : NULL;
 }
 
-/* Where code is mapped as data, a library that has no probes yet would never be noticed. */
-static void admit(struct translator *translator, bool maps_probed_file)
+bool translators_admit(pid_t pid)
 {
-	bool is_in_cgroup = targets_include(translator->pid);
+	bool is_included = targets_include(pid);
 	LOCK_PROCESSES();
-	const struct kind *kind = translator->kind;
+	struct translator *translator = find(pid);
 
-	if (!kind || translator->is_admitted || !(maps_probed_file || kind->maps_code_as_data) ||
-	    !is_in_cgroup || !process_find(translator->pid, FOREVER))
-		return;
-	translator->is_admitted = true;
-	loss_admit("process", translator->pid,
-		   "process %d runs under %s, so its calls are not traced", translator->pid,
-		   kind->name);
+	if (!translator || !translator->kind)
+		return false;
+	if (!translator->is_admitted && is_included && process_find(pid, FOREVER)) {
+		translator->is_admitted = true;
+		loss_admit("process", pid, "process %d runs under %s, so its calls are not traced",
+			   pid, translator->kind->name);
+	}
+	return true;
 }
 
 /* On a thread for each process, as one process's memory may wait for a file system. */
@@ -136,8 +138,10 @@ static void keep_clean(void *argument)
 {
 	struct translator *translator = argument;
 
-	while (take_turn(translator))
-		admit(translator, clean_process(translator->pid));
+	/* Where code is mapped as data, a library that has no probes yet is never noticed. */
+	for (const struct kind *kind; (kind = take_turn(translator));)
+		if (clean_process(translator->pid) || kind->maps_code_as_data)
+			translators_admit(translator->pid);
 }
 
 static void mark_dirty(struct translator *translator)
@@ -166,7 +170,7 @@ static void add(pid_t pid, const struct kind *kind)
 
 void translators_note_mapping(pid_t pid, const char *path)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(kinds) && !are_ignored; i++)
 		if (!fnmatch(kinds[i].file, basename(path), 0))
 			add(pid, &kinds[i]);
 	mark_dirty(find(pid));
@@ -219,6 +223,11 @@ bool translators_include(pid_t pid)
 	const struct translator *translator = find(pid);
 
 	return translator && translator->kind;
+}
+
+void translators_ignore(void)
+{
+	are_ignored = true;
 }
 
 static void note_program(pid_t pid, void *context __maybe_unused)

@@ -20,6 +20,10 @@ bool translators_include(pid_t pid);
 
 /* These take the lock themselves. */
 
+/* If the process is one, admits that its calls are not traced, and returns true. */
+bool translators_admit(pid_t pid);
+/* For a run that places no probes. */
+void translators_ignore(void);
 /* Finds those that are running, at the start and after notices were lost. */
 void translators_find(void);
 /* Call it after placing probes. */

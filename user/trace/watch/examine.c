@@ -4,6 +4,7 @@
 #include "event/loss.h"
 #include "trace/plug/plug.h"
 #include "trace/process/targets.h"
+#include "trace/process/translator.h"
 #include "trace/watch/probe_check.h"
 #include "trace/watch/remembered.h"
 #include "trace/watch/retry.h"
@@ -161,6 +162,11 @@ static int recognise(struct examination *examination, struct file *file, int han
 
 	if (err)
 		return err;
+	/* New probes would be of no use to it, and might catch it before they are taken out. */
+	if (translators_admit(examination->process->pid)) {
+		free(plans.items);
+		return -ECANCELED;
+	}
 	/* First, since the process may hit a probe and end as soon as there is one. */
 	adopt(examination);
 	note_plans(examination, file, &plans);
@@ -200,6 +206,8 @@ static struct library *judge(struct examination *examination, const struct mappi
 		library = library_find(libraries, stamp);
 	if (!err && !library)
 		err = recognise(examination, file, handle, &library);
+	if (err == -ECANCELED)
+		return NULL;
 	if (!err || err == -ENODATA || err == -ENOEXEC ||
 	    retry_note_failure(examination->process->pid, file, fs->error ?: err))
 		library_assign(libraries, library, file);
@@ -268,6 +276,12 @@ static bool begin(struct examination *examination)
 	return process->fs || process->wants_fs;
 }
 
+static bool is_included(const struct traced_process *process)
+{
+	return targets_include(process->pid) ||
+	       (!procfs_is_running(process->pid) && targets_include(living_ancestor(process)));
+}
+
 void examine_process(struct planning *planning, struct libraries *libraries, struct watch_job *job)
 {
 	struct examination examination = { planning, libraries, job, .process = job->process };
@@ -275,8 +289,9 @@ void examine_process(struct planning *planning, struct libraries *libraries, str
 
 	if (begin(&examination)) {
 		adopt(&examination);
-	} else if (!targets_include(job->process->pid)) {
-		log_verbose("passing over process %d: it is not in the cgroup", job->process->pid);
+	} else if (!is_included(job->process)) {
+		log_verbose("passing over process %d: it is outside the cgroup or job",
+			    job->process->pid);
 		return;
 	}
 	while (take_mapping(&examination, claim_unexamined, &mapping))

@@ -167,8 +167,8 @@ static void forget_in_file(struct file *file, void *context)
 		return;
 	file->library = NULL;
 	file->examined_at = 0;
-	release->is_mapped |= file->references > 0;
-	if (release->is_needed_again && file->references)
+	release->is_mapped |= file_is_mapped(file);
+	if (release->is_needed_again && file_is_mapped(file))
 		file->retry_at = now_ns() + REWRITE_TIME;
 }
 

@@ -36,7 +36,7 @@ static void note_use(struct file *file, void *context)
 {
 	struct uses *uses = context;
 
-	if (!file->references)
+	if (!file_is_mapped(file))
 		return;
 	if (file->library)
 		file->library->used_at = uses->now;

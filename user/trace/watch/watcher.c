@@ -7,6 +7,7 @@
 
 #include "base/background.h"
 #include "trace/process/sideband.h"
+#include "trace/process/translator.h"
 #include "trace/watch/callback_probe.h"
 #include "trace/watch/examine.h"
 #include "trace/watch/interpreter.h"
@@ -210,6 +211,8 @@ struct watcher *watcher_start(const struct watcher_options *options,
 			     .has_work = PTHREAD_COND_INITIALIZER,
 			     .progress = PTHREAD_COND_INITIALIZER },
 	};
+	if (options->without_probes)
+		translators_ignore();
 	err = libraries_open(&watcher->libraries);
 	watcher->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	if (!err && watcher->doorbell < 0)
