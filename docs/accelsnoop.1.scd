@@ -12,7 +12,7 @@ accelsnoop - trace MPI errors, AMD HSA code object loads and Huawei adump hooks
 *accelsnoop report* [*--json*] [*--all*] _DIR_...++
 *accelsnoop resolve* _DIR_ [*--pid* _PID_] [*--json*] [_ADDR_...]++
 *accelsnoop export* *--format* perf|folded|trace *-o* _FILE_ _DIR_++
-*accelsnoop check* [*--symbol-path* _DIR_] [*--locate* _NAME_=_ADDRESS_] [_LIB_...]
+*accelsnoop check* [*-v*] [*--symbol-path* _DIR_] [*--locate* _NAME_=_ADDRESS_] [_LIB_...]
 
 # DESCRIPTION
 
@@ -127,6 +127,7 @@ To see GPU instructions in *perf-annotate*(1), pass it
 Prints what the kernel allows and, for each library, the runtime recognised, how
 each probe was located, and what is missing, with the remedy. An address is the
 probe's, which is 4 past a function's where that starts with *endbr64* and a push.
+With *-v*, it says on standard error why each file is passed over.
 
 # EXIT STATUS
 
@@ -139,6 +140,10 @@ accelsnoop itself fails.
 *ACCELSNOOP_GPU*
 	The target that accelsnoop-objdump decodes for, such as gfx90a. The default
 	is that of the process's first load.
+
+*ACCELSNOOP_STATE*
+	The folder in which *record* remembers libraries, instead of /var/lib/accelsnoop.
+	If it is empty, none are remembered.
 
 *LLVM_OBJDUMP*
 	The llvm-objdump that accelsnoop-objdump runs.
@@ -153,6 +158,9 @@ _DIR_/jit-_PID_.dump
 
 _DIR_/objects/
 	Each distinct code object once.
+
+/var/lib/accelsnoop/libraries
+	Libraries that were attached late. The next run attaches to them at its start.
 
 _PREFIX_/share/accelsnoop/
 	Files for Grafana, Prometheus, Alloy and Slurm.
