@@ -7,9 +7,9 @@
 
 #include "analysis/ranks.h"
 
-#define RANKS 40
+#define RANKS 150
 
-/* Against a plain array, and with ranges that neither touch nor overlap. */
+/* Against a plain array, and with no word that is empty or out of order. */
 static void random_changes(void **state __maybe_unused)
 {
 	struct ranks ranks = {};
@@ -23,8 +23,9 @@ static void random_changes(void **state __maybe_unused)
 		(model[rank] ? ranks_add : ranks_remove)(&ranks, rank);
 		for (int i = 0; i < RANKS; i++)
 			assert_int_equal(ranks_have(&ranks, i), model[i]);
-		for (size_t i = 1; i < ranks.count; i++)
-			assert_true(ranks.items[i - 1].last + 1 < ranks.items[i].first);
+		for (size_t i = 0; i < ranks.count; i++)
+			assert_true(ranks.items[i].bits &&
+				    (!i || ranks.items[i - 1].first < ranks.items[i].first));
 	}
 	free(ranks.items);
 }

@@ -1,94 +1,153 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/ranks.h"
 
-#include "base/text.h"
+#define WORD_BITS 64
+#define SHORT_LIST 40
 
-/* The index of the first range that ends at or after @rank. */
-static size_t locate(const struct ranks *ranks, int rank)
+/* NULL where it has no bits. */
+static struct rank_word *word_of(const struct ranks *ranks, uint64_t rank)
 {
-	size_t low = 0, high = ranks->count;
+	size_t at = count_up_to(ranks->items, ranks->count, sizeof(*ranks->items), rank);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+	return at && rank - ranks->items[at - 1].first < WORD_BITS ? &ranks->items[at - 1] : NULL;
+}
 
-		if (ranks->items[middle].last < rank)
-			low = middle + 1;
-		else
-			high = middle;
+static void add_bits(struct ranks *ranks, struct rank_word added)
+{
+	struct rank_word *word = word_of(ranks, added.first);
+	size_t at;
+
+	if (word) {
+		word->bits |= added.bits;
+		return;
 	}
-	return low;
+	at = count_up_to(ranks->items, ranks->count, sizeof(added), added.first);
+	word = vec_add(ranks);
+	memmove(ranks->items + at + 1, ranks->items + at,
+		(word - ranks->items - at) * sizeof(added));
+	ranks->items[at] = added;
 }
 
-static void insert(struct ranks *ranks, size_t at, struct range range)
+static void remove_bits(struct ranks *ranks, struct rank_word removed)
 {
-	const struct range *last = vec_add(ranks);
-	struct range *place = ranks->items + at;
+	struct rank_word *word = word_of(ranks, removed.first);
 
-	memmove(place + 1, place, (last - place) * sizeof(range));
-	*place = range;
+	if (word && !(word->bits &= ~removed.bits))
+		memmove(word, word + 1, (--ranks->count - (word - ranks->items)) * sizeof(*word));
 }
 
-static void erase(struct ranks *ranks, size_t at)
+static bool has_any(const struct ranks *ranks, struct rank_word wanted)
 {
-	struct range *place = ranks->items + at;
+	const struct rank_word *word = word_of(ranks, wanted.first);
 
-	memmove(place, place + 1, (--ranks->count - at) * sizeof(*place));
+	return word && word->bits & wanted.bits;
+}
+
+static struct rank_word bit_of(int rank)
+{
+	return (struct rank_word){ rank - rank % WORD_BITS, 1ULL << rank % WORD_BITS };
 }
 
 bool ranks_have(const struct ranks *ranks, int rank)
 {
-	size_t at = locate(ranks, rank);
-
-	return at < ranks->count && ranks->items[at].first <= rank;
+	return rank >= 0 && has_any(ranks, bit_of(rank));
 }
 
 void ranks_add(struct ranks *ranks, int rank)
 {
-	size_t at = locate(ranks, rank);
-	bool joins_before, joins_after;
-
-	if (rank == RANK_UNKNOWN || ranks_have(ranks, rank))
-		return;
-	joins_before = at && ranks->items[at - 1].last == rank - 1;
-	joins_after = at < ranks->count && ranks->items[at].first - 1 == rank;
-	if (joins_before && joins_after) {
-		ranks->items[at - 1].last = ranks->items[at].last;
-		erase(ranks, at);
-	} else if (joins_before) {
-		ranks->items[at - 1].last = rank;
-	} else if (joins_after) {
-		ranks->items[at].first = rank;
-	} else {
-		insert(ranks, at, (struct range){ rank, rank });
-	}
+	if (rank >= 0)
+		add_bits(ranks, bit_of(rank));
 }
 
 void ranks_remove(struct ranks *ranks, int rank)
 {
-	size_t at = locate(ranks, rank);
-	struct range range;
+	if (rank >= 0)
+		remove_bits(ranks, bit_of(rank));
+}
 
-	if (!ranks_have(ranks, rank))
-		return;
-	range = ranks->items[at];
-	erase(ranks, at);
-	if (rank < range.last)
-		insert(ranks, at, (struct range){ rank + 1, range.last });
-	if (range.first < rank)
-		insert(ranks, at, (struct range){ range.first, rank - 1 });
+void ranks_add_all(struct ranks *ranks, const struct ranks *others)
+{
+	vec_for_each(word, others)
+		add_bits(ranks, *word);
+}
+
+void ranks_remove_all(struct ranks *ranks, const struct ranks *others)
+{
+	vec_for_each(word, others)
+		remove_bits(ranks, *word);
+}
+
+bool ranks_overlap(const struct ranks *ranks, const struct ranks *others)
+{
+	vec_for_each(word, others)
+		if (has_any(ranks, *word))
+			return true;
+	return false;
+}
+
+size_t ranks_count(const struct ranks *ranks)
+{
+	size_t count = 0;
+
+	vec_for_each(word, ranks)
+		count += __builtin_popcountll(word->bits);
+	return count;
+}
+
+void ranks_add_absent(struct ranks *ranks, const struct ranks *present, int size)
+{
+	for (int64_t first = 0; first < size; first += WORD_BITS) {
+		const struct rank_word *word = word_of(present, first);
+		uint64_t bits = size - first < WORD_BITS ? (1ULL << (size - first)) - 1 : ~0ULL;
+
+		if ((bits &= word ? ~word->bits : ~0ULL))
+			add_bits(ranks, (struct rank_word){ first, bits });
+	}
+}
+
+static void put_range(struct buf *out, int64_t first, int64_t last, const char *after)
+{
+	buf_printf(out, "%jd", (intmax_t)first);
+	if (last > first)
+		buf_printf(out, "-%jd", (intmax_t)last);
+	buf_puts(out, after);
+}
+
+/* Returns false if it has stopped early, past @limit bytes. */
+static bool put_list(struct buf *out, const struct ranks *ranks, size_t limit)
+{
+	int64_t first = -1, last = -1;
+	size_t start = out->size;
+
+	vec_for_each(word, ranks) {
+		for (uint64_t bits = word->bits; bits; bits &= bits - 1) {
+			int64_t rank = (int64_t)word->first + __builtin_ctzll(bits);
+
+			if (first >= 0 && rank > last + 1)
+				put_range(out, first, last, ",");
+			if (out->size - start > limit)
+				return false;
+			first = first < 0 || rank > last + 1 ? rank : first;
+			last = rank;
+		}
+	}
+	if (first >= 0)
+		put_range(out, first, last, "");
+	return true;
+}
+
+void ranks_put(struct buf *out, const struct ranks *ranks)
+{
+	buf_puts(out, ranks_count(ranks) == 1 ? "rank " : "ranks ");
+	if (!put_list(out, ranks, SHORT_LIST))
+		buf_printf(out, "... (%zu in all)", ranks_count(ranks));
 }
 
 void value_add_ranks(struct value *parent, const char *key, const struct ranks *ranks)
 {
 	struct buf text = {};
 
-	for (size_t i = 0; i < ranks->count; i++) {
-		const struct range *range = &ranks->items[i];
-
-		buf_printf(&text, "%s%d", text.size ? "," : "", range->first);
-		if (range->last > range->first)
-			buf_printf(&text, "-%d", range->last);
-	}
+	put_list(&text, ranks, SIZE_MAX);
 	if (text.size)
 		value_add_string(parent, key, buf_string(&text));
 	buf_free(&text);

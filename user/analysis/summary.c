@@ -12,7 +12,6 @@
 struct summary {
 	struct table hosts, totals, failures;
 	struct quota host_quota, type_quota, failure_quota;
-	struct outcome_quotas quotas;
 	struct processes processes;
 	struct jobs jobs;
 	struct hsa_summary hsa;
@@ -82,8 +81,7 @@ void summary_end_recording(struct summary *summary)
 static bool hit_a_limit(const struct summary *summary)
 {
 	return summary->host_quota.refusals || summary->type_quota.refusals ||
-	       summary->failure_quota.refusals || summary->quotas.incidents.refusals ||
-	       summary->quotas.sites.refusals || summary->jobs.omitted_processes ||
+	       summary->failure_quota.refusals || jobs_hit_a_limit(&summary->jobs) ||
 	       summary->hsa.code_quota.refusals || summary->hsa.call_quota.refusals ||
 	       summary->adump.quota.refusals || summary->gaps.quota.refusals;
 }
@@ -109,9 +107,10 @@ static void describe_totals(struct table *types, struct value *report)
 	}
 }
 
-static void describe(struct summary *summary, struct value *report)
+static void describe(struct summary *summary, uint64_t bad_lines, struct value *report)
 {
 	struct buf time = {};
+	bool is_whole;
 
 	value_add_uint(report, "recordings", summary->recordings);
 	value_add_uint(report, "hosts", HASH_COUNT(summary->hosts.rows));
@@ -128,8 +127,10 @@ static void describe(struct summary *summary, struct value *report)
 	hsa_summary_describe(&summary->hsa, value_add_object(report, "hsa"));
 	adump_summary_describe(&summary->adump, value_add_object(report, "adump"));
 	failures_describe(&summary->failures, value_add_array(report, "other_failures"));
-	gaps_describe(&summary->gaps, report);
+	is_whole = gaps_describe(&summary->gaps, report);
 	value_add_bool(report, "truncated", hit_a_limit(summary));
+	value_add_uint(report, "bad_lines", bad_lines);
+	value_add_bool(report, "complete", is_whole && !bad_lines && !hit_a_limit(summary));
 }
 
 struct summary *summary_new(void)
@@ -139,8 +140,7 @@ struct summary *summary_new(void)
 	summary->hosts.quota = &summary->host_quota;
 	summary->totals.quota = &summary->type_quota;
 	summary->failures.quota = &summary->failure_quota;
-	summary->processes =
-		(struct processes){ .jobs = &summary->jobs, .quotas = &summary->quotas };
+	summary->processes.jobs = &summary->jobs;
 	hsa_summary_init(&summary->hsa);
 	adump_summary_init(&summary->adump);
 	gaps_init(&summary->gaps);
@@ -149,8 +149,7 @@ struct summary *summary_new(void)
 
 void summary_finish(struct summary *summary, uint64_t bad_lines, struct value *report)
 {
-	describe(summary, report);
-	value_add_uint(report, "bad_lines", bad_lines);
+	describe(summary, bad_lines, report);
 
 	jobs_free(&summary->jobs);
 	hsa_summary_free(&summary->hsa);

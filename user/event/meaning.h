@@ -51,6 +51,15 @@ static inline enum event_retention event_retention(const struct event *event)
 	return event_level(event) == LEVEL_ROUTINE ? event->about->retention : KEEP_LONGEST;
 }
 
+/* Whether the tracer itself makes it, and no runtime. */
+static inline bool event_is_of_core(const struct event *event)
+{
+	for (const struct event_type *type = core_event_types; type->name; type++)
+		if (event->about == type)
+			return true;
+	return false;
+}
+
 /* The time that orders events, also across hosts. */
 static inline uint64_t event_time(const struct event *event)
 {

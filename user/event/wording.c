@@ -7,22 +7,95 @@
 
 #define TEXT_SHOWN 400
 
-void wording_put_frame(struct buf *out, const struct value *frame)
+void wording_put_start(struct buf *out, const char *text, size_t length, size_t limit)
+{
+	size_t shown = MIN(length, limit);
+
+	while (shown && shown < length && (text[shown] & 0xc0) == 0x80)
+		shown--;
+	for (size_t i = 0; i < shown; i++)
+		buf_putc(out, text[i] == '\n' ? ' ' : text[i]);
+	buf_puts(out, shown < length ? "..." : "");
+}
+
+static void put_text(struct buf *out, const char *text)
+{
+	wording_put_start(out, text, strlen(text), TEXT_SHOWN);
+}
+
+/* The length of what only looks like a bracket to be left out, such as "operator<<", or 0. */
+static size_t span_of_literal(const char *at)
+{
+	if (starts_with(at, "(anonymous namespace)"))
+		return strlen("(anonymous namespace)");
+	if (starts_with(at, "operator()"))
+		return strlen("operator()");
+	return starts_with(at, "operator") ?
+		       strlen("operator") + strspn(at + strlen("operator"), "<>-=") :
+		       0;
+}
+
+void wording_put_short_name(struct buf *out, const char *name)
+{
+	struct buf kept = {};
+	size_t depth = 0, literal;
+
+	/* Python's "<module>", and a file's name, are not C++. */
+	if (*name == '<' || !fnmatch("*[!:]:[0-9]*", name, 0) || !strpbrk(name, "<(")) {
+		put_text(out, name);
+		return;
+	}
+	for (const char *at = name; *at; at += literal ?: 1) {
+		literal = span_of_literal(at);
+		depth += !literal && (*at == '<' || *at == '(');
+		if (!depth)
+			buf_put(&kept, at, literal ?: 1);
+		depth -= !literal && depth && (*at == '>' || *at == ')');
+	}
+	put_text(out, buf_string(&kept));
+	buf_free(&kept);
+}
+
+static void put_frame(struct buf *out, const struct value *frame,
+		      void (*put_name)(struct buf *out, const char *name))
 {
 	const char *symbol = value_string(frame, "symbol"), *file = value_string(frame, "file");
 	const char *module = value_string(frame, "module");
+	uintmax_t offset = value_int(frame, "offset", 0);
 
 	if (symbol)
-		buf_printf(out, "%.*s", TEXT_SHOWN, symbol);
+		put_name(out, symbol);
 	else if (module)
-		buf_printf(out, "%s+%#jx", basename(module),
-			   (uintmax_t)value_int(frame, "offset", 0));
+		buf_printf(out, offset ? "%s+%#jx" : "%s", basename(module), offset);
 	else
 		buf_printf(out, "%#jx", (uintmax_t)value_address(frame, "address"));
 	if (file && value_int(frame, "line", 0))
 		buf_printf(out, " (%s:%jd)", basename(file), (intmax_t)value_int(frame, "line", 0));
 	else if (symbol && module)
 		buf_printf(out, " (%s)", basename(module));
+}
+
+void wording_put_frame(struct buf *out, const struct value *frame)
+{
+	put_frame(out, frame, put_text);
+}
+
+void wording_put_short_frame(struct buf *out, const struct value *frame)
+{
+	put_frame(out, frame, wording_put_short_name);
+}
+
+bool wording_tells_something(const struct value *stack, const struct value *frame)
+{
+	const struct value *before = value_first(stack);
+
+	if (!value_bool(frame, "internal") || frame == before)
+		return true;
+	while (before != frame && value_bool(before, "internal"))
+		before = before->next;
+	/* Further out, they are the interpreter's or the C library's start. */
+	return before == frame && frame->next && !value_bool(frame->next, "internal") &&
+	       value_get(frame, "symbol");
 }
 
 void wording_put_signal(struct buf *out, int signal)
@@ -38,22 +111,13 @@ static bool has_key(const struct value *value, const char *pattern)
 	return value->key && !fnmatch(pattern, value->key, 0);
 }
 
-static void put_text(struct buf *out, const char *text)
-{
-	size_t start = out->size;
-
-	buf_printf(out, "%.*s%s", TEXT_SHOWN, text, strlen(text) > TEXT_SHOWN ? "..." : "");
-	/* MPICH's messages have several lines. */
-	for (size_t i = start; i < out->size; i++)
-		if (out->data[i] == '\n')
-			out->data[i] = ' ';
-}
-
 static void put_value(struct buf *out, const struct value *value)
 {
 	bool is_number = value->kind == VALUE_INT || value->kind == VALUE_UINT;
 
-	if (value->kind == VALUE_STRING) {
+	if (value->kind == VALUE_STRING && (has_key(value, "caller") || has_key(value, "name"))) {
+		wording_put_short_name(out, value->string);
+	} else if (value->kind == VALUE_STRING) {
 		put_text(out, value->string);
 	} else if (value->kind == VALUE_ADDRESS) {
 		buf_printf(out, "%#jx", (uintmax_t)value->number);
@@ -61,7 +125,7 @@ static void put_value(struct buf *out, const struct value *value)
 		   !value_get(value, "name")) {
 		wording_put_frame(out, value);
 	} else if (value->kind == VALUE_OBJECT && value_string(value, "name")) {
-		put_text(out, value_string(value, "name"));
+		wording_put_short_name(out, value_string(value, "name"));
 	} else if (is_number && has_key(value, "*_ns")) {
 		buf_put_duration(out, value->number);
 	} else if (is_number && has_key(value, "signal")) {

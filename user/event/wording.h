@@ -7,6 +7,15 @@
 
 /* "main (solver.c:80)" */
 void wording_put_frame(struct buf *out, const struct value *frame);
+/* The same, with a short name. */
+void wording_put_short_frame(struct buf *out, const struct value *frame);
+/* A C++ name without its template arguments and parameters. */
+void wording_put_short_name(struct buf *out, const char *name);
+/* False for what would crowd out the program's frames: all of a runtime's but the first and last.
+ */
+bool wording_tells_something(const struct value *stack, const struct value *frame);
+/* @length bytes of @text on one line, or past @limit as many whole characters and "...". */
+void wording_put_start(struct buf *out, const char *text, size_t length, size_t limit);
 /* "SIGSEGV", or "signal 40" */
 void wording_put_signal(struct buf *out, int signal);
 /* By a wording as event/type.h describes it, or with NULL as "key=value ...". */

@@ -18,11 +18,6 @@ static void put_line(struct buf *out, struct buf *line, const char *colour)
 	line->size = 0;
 }
 
-static bool is_in_same_module(const struct value *frame, const struct value *other)
-{
-	return !strcmp(value_string(frame, "module") ?: "", value_string(other, "module") ?: "");
-}
-
 void event_line_put(struct buf *out, const struct event *event, bool colour)
 {
 	time_t second = (time_t)(event->real_ns / NS_PER_S);
@@ -48,11 +43,10 @@ void event_line_put(struct buf *out, const struct event *event, bool colour)
 					    DIM);
 
 	value_for_each(frame, stack) {
-		/* A stripped runtime's nameless frames would crowd out the program's own. */
-		if (!value_get(frame, "symbol") && is_in_same_module(frame, value_first(stack)))
+		if (!wording_tells_something(stack, frame))
 			continue;
 		buf_puts(&line, "    ");
-		wording_put_frame(&line, frame);
+		wording_put_short_frame(&line, frame);
 		put_line(out, &line, colour ? DIM : NULL);
 		if (++shown == FRAMES_SHOWN || !strcmp(value_string(frame, "symbol") ?: "", "main"))
 			break;

@@ -35,6 +35,15 @@ struct phrase ranks_of(const char *before, const struct value *object, const cha
 struct phrase size_of(const struct value *object, const char *key);
 struct phrase duration_of(const struct value *object, const char *key);
 
+void page_put_frame(const struct page *page, struct buf *out, const struct value *frame);
+void page_put_event(struct page *page, const char *title, const struct value *event);
+void page_put_event_briefly(struct page *page, const char *title, const struct value *event);
+/* The groups and the tree of stacks of one job. */
+void page_put_places(struct page *page, const struct value *job);
+
+/* Of all jobs: only the verdicts, only the stacks, or everything. */
+void page_put_verdicts(struct page *page, const struct value *summary);
+void page_put_all_stacks(struct page *page, const struct value *summary);
 void page_put_jobs(struct page *page, const struct value *summary);
 void page_put_hsa(struct page *page, const struct value *hsa);
 void page_put_adump(struct page *page, const struct value *adump);

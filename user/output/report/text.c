@@ -19,6 +19,11 @@ static void put_loss(struct page *page, const struct value *loss)
 	struct phrase where = name_of(loss, "where");
 	const char *cause = "";
 
+	if (value_string(loss, "message")) {
+		page_line(page, "    %llu x %s: %s", number_of(loss, "count"), where.text,
+			  value_string(loss, "message"));
+		return;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
 		if (!strcmp(where.text, causes[i][0]))
 			cause = causes[i][1];
@@ -54,7 +59,7 @@ static void put_gaps(struct page *page, const struct value *summary)
 		size_t limit;
 		void (*put_item)(struct page *page, const struct value *item);
 	} lists[] = {
-		{ "losses", "Lost events", LOSSES, put_loss },
+		{ "losses", "Lost, or given up on", LOSSES, put_loss },
 		{ "missing_probes", "Missing probes (see accelsnoop check)", ROWS, put_missing },
 		{ "late_libraries", "Attached late, so first calls may be absent (use --lib)", ROWS,
 		  put_late },
@@ -62,22 +67,32 @@ static void put_gaps(struct page *page, const struct value *summary)
 		{ "unfinished_runs", "No end event, as the collector was killed or still runs",
 		  ROWS, put_unfinished },
 	};
-	struct buf text = {};
-	struct page details = { &text, page->all };
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		page_list(&details, lists[i].title, value_get(summary, lists[i].key),
-			  lists[i].limit, lists[i].put_item);
+	if (value_bool(summary, "complete")) {
+		buf_puts(page->out, "\nNo events were lost and no probes were missing.\n");
+		return;
+	}
+	buf_puts(page->out, "\nThis may not be the whole story:\n");
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		const struct value *list = value_get(summary, lists[i].key);
+		const struct value *mattered = value_get(value_first(list), "mattered");
+
+		/* Those that mattered come first. */
+		if (!mattered || mattered->number)
+			page_list(page, lists[i].title, list, lists[i].limit, lists[i].put_item);
+	}
+	if (number_of(summary, "runs_without_start"))
+		page_line(page, "  The beginning of %s is not among these files.",
+			  count_of(summary, "runs_without_start", "run").text);
+	if (number_of(summary, "missing_stacks"))
+		page_line(page, "  The stack of %s could not be had.",
+			  count_of(summary, "missing_stacks", "thread").text);
 	if (number_of(summary, "bad_lines"))
-		page_line(&details, "  %s could not be read.",
+		page_line(page, "  %s could not be read.",
 			  count_of(summary, "bad_lines", "line").text);
 	if (value_bool(summary, "truncated"))
-		page_line(&details, "  The lists ran past the report's memory limit; the totals of "
-				    "events are exact. Report on fewer recordings at a time.");
-	buf_puts(page->out, text.size ? "\nThis may not be the whole story:\n" :
-					"\nNo events were lost and no probes were missing.\n");
-	buf_put(page->out, text.data, text.size);
-	buf_free(&text);
+		page_line(page, "  The lists ran past the report's memory limit; the totals of "
+				"events are exact. Report on fewer recordings at a time.");
 }
 
 static void put_failure(struct page *page, const struct value *site)

@@ -1,203 +1,194 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The jobs of the text report. */
-#include "output/report/page.h"
 #include "event/wording.h"
+#include "output/report/page.h"
 
 #define FULL_JOBS 2
 #define BRIEF_JOBS 8
 #define SITES 5
-#define FRAMES 10
-#define MESSAGE_LINES 4
-#define MESSAGE_WIDTH 300
-
-static bool has_type(const struct value *event, const char *type)
-{
-	return !strcmp(value_string(event, "type") ?: "", type);
-}
-
-/* "rank 2 on node7 (pid 4242)", to be freed. */
-static char *who(const struct value *event)
-{
-	if (!value_get(event, "rank"))
-		return xformat("pid %llu on %s", number_of(event, "pid"),
-			       name_of(event, "host").text);
-	return xformat("rank %llu on %s (pid %llu)", number_of(event, "rank"),
-		       name_of(event, "host").text, number_of(event, "pid"));
-}
-
-/* To be freed. */
-static char *what(const struct value *event)
-{
-	int signal = (int)number_of(event, "signal"), status = (int)number_of(event, "exit_code");
-	struct phrase where = optional(" at ", event, "caller", "");
-	struct phrase on = optional(" on ", event, "communicator", "");
-
-	if (has_type(event, "mpi.error"))
-		return xformat("%s failed%s%s%s%s",
-			       value_string(event, "function") ?: "an MPI call",
-			       optional(" with ", event, "class", "").text,
-			       optional(" (", event, "cause", ")").text, on.text, where.text);
-	if (has_type(event, "mpi.abort"))
-		return xformat("called MPI_Abort with exit code %d%s%s", status, on.text,
-			       where.text);
-	if (signal && sigabbrev_np(signal))
-		return xformat("died of signal %d (SIG%s)", signal, sigabbrev_np(signal));
-	if (signal)
-		return xformat("died of signal %d", signal);
-	return xformat("exited with status %d%s", status, status ? "" : ", without MPI_Finalize");
-}
-
-/* MPICH's messages have a line for each level of the library. */
-static void put_message(struct page *page, const char *message)
-{
-	for (int line = 0; message && *message && (line < MESSAGE_LINES || page->all); line++) {
-		int length = (int)strcspn(message, "\n");
-		bool cut = length > MESSAGE_WIDTH && !page->all;
-
-		page_line(page, "    %.*s%s", cut ? MESSAGE_WIDTH : length, message,
-			  cut ? "..." : "");
-		message += length + (message[length] != '\0');
-	}
-}
-
-static void put_frame(struct page *page, const struct value *frame)
-{
-	struct buf text = {};
-
-	wording_put_frame(&text, frame);
-	page_line(page, "      %s", buf_string(&text));
-	buf_free(&text);
-}
-
-static void put_stack(struct page *page, const struct value *event)
-{
-	size_t count = 0;
-
-	value_for_each(frame, value_get(event, "stack")) {
-		if (count++ == FRAMES && !page->all) {
-			page_line(page, "      ... (see --all)");
-			return;
-		}
-		put_frame(page, frame);
-		if (!page->all && !strcmp(value_string(frame, "symbol") ?: "", "main"))
-			return;
-	}
-	if (value_bool(event, "stack_truncated"))
-		page_line(page, "      ... (the stack was cut short)");
-}
-
-static void put_incident(struct page *page, const char *title, const struct value *event)
-{
-	__auto_free char *subject = who(event), *action = what(event);
-
-	page_line(page, "  %s: %s at %s", title, subject, name_of(event, "time").text);
-	page_line(page, "    %s", action);
-	put_message(page, value_string(event, "message"));
-	put_stack(page, event);
-}
-
-static void put_aside(struct page *page, const char *title, const struct value *event)
-{
-	__auto_free char *subject = who(event), *action = what(event);
-
-	page_line(page, "  %s: %s at %s: %s", title, subject, name_of(event, "time").text, action);
-}
+#define OTHER_CAUSES 3
 
 static void put_site(struct page *page, const struct value *site)
 {
+	struct buf place = {};
+
+	wording_put_fields(&place, site,
+			   value_get(site, "caller") ? " at {|caller|}" : ", call site not known");
 	page_line(page, "  %9llu %-9s  %s%s%s%s", number_of(site, "count"),
-		  value_bool(site, "fatal") ? "fatal" : "swallowed", name_of(site, "function").text,
-		  optional(" ", site, "class", "").text,
-		  value_string(site, "caller") ? optional(" at ", site, "caller", "").text :
-						 ", call site not known",
-		  ranks_of(", ", site, "ranks").text);
+		  value_bool(site, "fatal")	? "fatal" :
+		  value_bool(site, "ended_job") ? "returned" :
+						  "swallowed",
+		  name_of(site, "function").text, optional(" ", site, "class", "").text,
+		  buf_string(&place), ranks_of(", ", site, "ranks").text);
+	buf_free(&place);
 }
 
 /* To be freed. */
 static char *job_title(const struct value *job)
 {
-	if (!value_get(job, "ranks") && !value_get(job, "job"))
-		return xformat("Process%s", optional(" ", job, "comm", "").text);
-	return xformat("Job%s%s", optional(" ", job, "job", "").text,
-		       optional(" (", job, "comm", ")").text);
+	const char *name = value_string(job, "job"), *batch = value_string(job, "scheduler_job");
+	struct buf title = {};
+
+	if (!value_get(job, "ranks") && !name)
+		wording_put_fields(&title, job, "Process{ |comm|}");
+	else
+		wording_put_fields(&title, job, "Job{ |job|}{ (|comm|)}");
+	if (batch && !starts_with(name ?: "", batch))
+		wording_put_fields(&title, job, " in batch job {|scheduler_job|}");
+	wording_put_fields(&title, job,
+			   "{ of user |user|}{, spawned|spawned|}{ by job |parent_job|}");
+	return buf_string(&title);
+}
+
+static void put_title(struct page *page, const struct value *job)
+{
+	__auto_free char *title = job_title(job);
+	__auto_free char *size = xformat(" of %llu", number_of(job, "size"));
+
+	page_line(page, "%s%s%s", title, ranks_of(": ", job, "ranks").text,
+		  value_get(job, "size") && value_get(job, "ranks") ? size : "");
+}
+
+static void put_fate(struct page *page, const struct value *job, const char *key, const char *title)
+{
+	if (value_get(job, key))
+		page_line(page, "  %s: %s", title, ranks_of("", job, key).text);
 }
 
 static void put_fates(struct page *page, const struct value *job)
 {
-	static const char *const fates[][2] = {
-		{ "also_failed", "Also failed" },
-		{ "killed_afterwards", "Killed afterwards" },
-		{ "exited_with_error", "Exited with an error status" },
-		{ "without_finalize", "Ended without MPI_Finalize" },
-		{ "still_running", "Still running when tracing stopped" },
-	};
+	if (value_get(job, "first_failure")) {
+		put_fate(page, job, "lost_peer", "Only lost a peer");
+		put_fate(page, job, "killed_afterwards", "Killed afterwards");
+	}
+	if (page->all) {
+		put_fate(page, job, "also_failed", "Also failed");
+		put_fate(page, job, "exited_with_error", "Exited with an error status");
+	}
+	if (page->all || !value_get(job, "verdict"))
+		put_fate(page, job, "without_finalize", "Ended without MPI_Finalize");
+	if (!value_get(job, "groups"))
+		put_fate(page, job, "still_running", "Still running when tracing stopped");
+	put_fate(page, job, "missing_ranks", "In none of these recordings");
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(fates); i++)
-		if (value_get(job, fates[i][0]))
-			page_line(page, "  %s: %s", fates[i][1],
-				  ranks_of("", job, fates[i][0]).text);
+static void put_cause(struct page *page, const struct value *cause)
+{
+	page_line(page, "    %s", value_string(cause, "summary"));
+}
+
+static void put_verdict(struct page *page, const struct value *job)
+{
+	buf_putc(page->out, '\n');
+	put_title(page, job);
+	if (value_get(job, "verdict"))
+		page_line(page, "  %s", value_string(value_get(job, "verdict"), "summary"));
+	else if (value_get(job, "foreign_launcher_size"))
+		page_line(page,
+			  "  The launcher is of another MPI than the program, so each of its %llu "
+			  "processes is rank 0 of 1.",
+			  number_of(job, "foreign_launcher_size"));
 }
 
 static void put_job(struct page *page, const struct value *job)
 {
 	const struct value *failure = value_get(job, "first_failure");
 	const struct value *swallowed = value_get(job, "first_swallowed_error");
-	__auto_free char *title = job_title(job);
-	__auto_free char *size = xformat(" of %llu", number_of(job, "size"));
+	const char *swallowed_title = value_bool(job, "gave_up_on_error") ?
+					      "The error before that" :
+					      "First swallowed error";
 
-	buf_putc(page->out, '\n');
-	page_line(page, "%s%s%s", title, ranks_of(": ", job, "ranks").text,
-		  value_get(job, "size") && value_get(job, "ranks") ? size : "");
+	put_verdict(page, job);
 	if (failure)
-		put_incident(page, "First failure", failure);
+		page_put_event(page, "First failure", failure);
+	page_list(page, "Other failures", value_get(job, "other_causes"), OTHER_CAUSES, put_cause);
+	if (value_get(job, "warning"))
+		page_line(page, "  Warning: %s",
+			  value_string(value_get(job, "warning"), "summary"));
 	if (value_get(job, "earlier_exit"))
-		put_aside(page, "Earlier, by its host's clock", value_get(job, "earlier_exit"));
+		page_put_event_briefly(page, "Earlier, by its host's clock",
+				       value_get(job, "earlier_exit"));
 	/* Where the failure has no stack, an ignored error is the best lead. */
-	if (swallowed && value_get(failure, "stack") && !page->all)
-		put_aside(page, "First swallowed error", swallowed);
+	if (swallowed && (value_get(failure, "stack") || value_get(job, "groups")) && !page->all)
+		page_put_event_briefly(page, swallowed_title, swallowed);
 	else if (swallowed)
-		put_incident(page, "First swallowed error", swallowed);
-	if ((failure || swallowed) && value_bool(job, "several_hosts"))
+		page_put_event(page, swallowed_title, swallowed);
+	if ((value_get(job, "other_causes") || value_get(job, "earlier_exit") || swallowed) &&
+	    value_bool(job, "several_hosts"))
 		page_line(page, "  The order across hosts depends on their clocks.");
 	put_fates(page, job);
+	page_put_places(page, job);
 	page_list(page, "Errors by call site", value_get(job, "sites"), SITES, put_site);
-}
-
-static const struct value *lead_of(const struct value *job)
-{
-	return value_get(job, "first_failure") ?: value_get(job, "first_swallowed_error");
+	if (value_get(job, "command") && (value_get(job, "verdict") || page->all))
+		page_line(page, "  Command: %s%s", value_string(job, "command"),
+			  optional(", in ", job, "cwd", "").text);
 }
 
 static void put_brief_job(struct page *page, const struct value *job)
 {
+	const struct value *lead = value_get(job, "verdict") ?: value_get(job, "warning");
 	__auto_free char *title = job_title(job);
 
-	if (lead_of(job))
-		put_aside(page, title, lead_of(job));
+	if (lead)
+		page_line(page, "  %s: %s", title, value_string(lead, "summary"));
+	else if (value_get(job, "first_swallowed_error"))
+		page_put_event_briefly(page, title, value_get(job, "first_swallowed_error"));
+	else if (value_get(job, "groups"))
+		page_line(page, "  %s: %s", title, value_string(job, "waiting") ?: "no stacks");
+	else if (value_get(job, "foreign_launcher_size"))
+		page_line(page, "  %s: started by the launcher of another MPI", title);
 	else
 		page_line(page, "  %s: ended without MPI_Finalize: %s", title,
 			  ranks_of("", job, "without_finalize").text);
 }
 
-void page_put_jobs(struct page *page, const struct value *summary)
+static bool is_remarkable(const struct value *job)
+{
+	static const char *const keys[] = {
+		"verdict", "first_swallowed_error", "warning",
+		"groups",  "foreign_launcher_size", "without_finalize"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (value_get(job, keys[i]))
+			return true;
+	return false;
+}
+
+static void put_totals(struct page *page, const struct value *summary)
 {
 	const struct value *totals = value_get(summary, "totals");
 	unsigned long long fatal = number_of(summary, "fatal_errors");
+	unsigned long long returned = number_of(summary, "errors_given_up_on");
+	const unsigned long long counts[] = { fatal, returned,
+					      number_of(totals, "mpi.error") - fatal - returned };
+	static const char *const names[] = { "fatal", "returned just before a failure",
+					     "swallowed" };
+	struct buf kinds = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		if (counts[i])
+			buf_printf(&kinds, "%s%llu %s", kinds.size ? ", " : " (", counts[i],
+				   names[i]);
+	buf_puts(&kinds, kinds.size ? ")" : "");
+	page_line(
+		page, "%s, %llu failed. MPI: %s%s, %s.", count_of(summary, "job_count", "job").text,
+		number_of(summary, "failed_job_count"), count_of(totals, "mpi.error", "error").text,
+		buf_string(&kinds), count_of(totals, "mpi.abort", "abort").text);
+	buf_free(&kinds);
+}
+
+void page_put_jobs(struct page *page, const struct value *summary)
+{
 	size_t count = 0;
 
 	if (!number_of(summary, "job_count"))
 		return;
-	page_line(page, "%s, %llu failed. MPI: %s (%llu fatal, %llu swallowed), %s.",
-		  count_of(summary, "job_count", "job").text,
-		  number_of(summary, "failed_job_count"),
-		  count_of(totals, "mpi.error", "error").text, fatal,
-		  number_of(totals, "mpi.error") - fatal,
-		  count_of(totals, "mpi.abort", "abort").text);
+	put_totals(page, summary);
 	value_for_each(job, value_get(summary, "jobs")) {
-		/* The list has those in trouble first. A lone job is shown in any case. */
-		if (!page->all && number_of(summary, "job_count") > 1 && !lead_of(job) &&
-		    !value_get(job, "without_finalize"))
-			break;
+		/* A lone job is shown in any case. */
+		if (!page->all && number_of(summary, "job_count") > 1 && !is_remarkable(job))
+			continue;
 		if (++count <= FULL_JOBS || page->all) {
 			put_job(page, job);
 		} else if (count <= FULL_JOBS + BRIEF_JOBS) {
@@ -208,4 +199,36 @@ void page_put_jobs(struct page *page, const struct value *summary)
 	}
 	if (count > FULL_JOBS + BRIEF_JOBS && !page->all)
 		page_line(page, "  ... and %zu more", count - FULL_JOBS - BRIEF_JOBS);
+}
+
+void page_put_verdicts(struct page *page, const struct value *summary)
+{
+	size_t count = 0;
+
+	value_for_each(job, value_get(summary, "jobs")) {
+		if (!value_get(job, "verdict") || ++count > BRIEF_JOBS)
+			continue;
+		put_verdict(page, job);
+		if (count <= FULL_JOBS && value_get(job, "first_failure"))
+			page_put_event(page, "First failure", value_get(job, "first_failure"));
+		else if (count <= FULL_JOBS)
+			page_put_places(page, job);
+	}
+	if (count > BRIEF_JOBS)
+		page_line(page, "... and %zu more jobs (see accelsnoop report)",
+			  count - BRIEF_JOBS);
+	if (count && !value_bool(summary, "complete"))
+		page_line(page, "Some evidence may be missing (see accelsnoop report).");
+}
+
+void page_put_all_stacks(struct page *page, const struct value *summary)
+{
+	value_for_each(job, value_get(summary, "jobs")) {
+		if (!value_get(job, "groups"))
+			continue;
+		buf_puts(page->out, page->out->size ? "\n" : "");
+		put_title(page, job);
+		page_put_places(page, job);
+		put_fate(page, job, "missing_ranks", "Not among these processes");
+	}
 }

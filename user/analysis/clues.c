@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "analysis/clues.h"
+
+#include <ctype.h>
+
+#define ANY_OF(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static bool contains(const char *text, const char *const *phrases)
+{
+	while (text && *phrases)
+		if (strcasestr(text, *phrases++))
+			return true;
+	return false;
+}
+
+/* In the words of Open MPI, MPICH, UCX, libc, NCCL and Gloo. */
+bool tells_of_lost_peer(const char *text)
+{
+	return contains(text, ANY_OF("ERR_PROC_FAILED", "ERR_PROC_ABORTED", "ERR_REVOKED",
+				     "socket closed", "process failed", "process failure",
+				     "communication error with rank", "endpoint timeout",
+				     "connection reset", "connection closed", "broken pipe",
+				     "remote process exited", "remote peer"));
+}
+
+bool tells_of_watchdog(const char *text)
+{
+	return contains(text, ANY_OF("watchdog caught", "collective operation timeout"));
+}
+
+bool is_vague_class(const char *class)
+{
+	return !class || contains(class, ANY_OF("ERR_OTHER", "ERR_INTERN", "ERR_UNKNOWN",
+						"ERR_IN_STATUS", "ERR_PROC_", "ERR_REVOKED"));
+}
+
+#define for_each_frame_below_program(frame, event)                                          \
+	for (const struct value *frame = value_first(value_get(&(event)->fields, "stack")); \
+	     value_bool(frame, "internal"); frame = frame->next)
+
+const char *mpi_call_in_stack(const struct event *event)
+{
+	const char *outermost = NULL;
+
+	for_each_frame_below_program(frame, event) {
+		const char *symbol = value_string(frame, "symbol") ?: "";
+
+		symbol += *symbol == 'P';
+		if (starts_with(symbol, "MPI_") && isupper((unsigned char)symbol[strlen("MPI_")]))
+			outermost = symbol;
+	}
+	return outermost;
+}
+
+bool is_in_communication(const struct event *event)
+{
+	for_each_frame_below_program(frame, event)
+		if (contains(basename(value_string(frame, "module") ?: ""),
+			     ANY_OF("libmpi", "libopen-", "libopen_mpi", "mca_", "libpmi", "libucs",
+				    "libucp", "libuct", "libfabric", "libnccl", "librccl")))
+			return true;
+	return mpi_call_in_stack(event);
+}
+
+const struct value *program_frame(const struct event *event)
+{
+	value_for_each(frame, value_get(&event->fields, "stack"))
+		if (!value_bool(frame, "internal"))
+			return frame;
+	return NULL;
+}
