@@ -1,20 +1,13 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
-/* The HSA loader: its calls, the code objects that it loads, and HIP's refusals to load one. */
+/* ROCr and HIP: calls of the loader, what it loads, GPU faults and HIP's errors. */
+#include "hsa_fault.h"
+#include "hsa_gpu.h"
+#include "hsa_hip.h"
 #include "hsa_list.h"
 
 static __always_inline bool is_load(struct hsa_shape shape)
 {
 	return shape.action == HSA_LOAD_READER || shape.action == HSA_LOAD_HANDLE;
-}
-
-static __always_inline void describe_call(struct thread *thread, struct hsa_call_record *record,
-					  struct call *call, __u32 status)
-{
-	__builtin_memcpy(record->args, thread->args, sizeof(record->args));
-	record->status = status;
-	record->has_status = record->has_duration = call;
-	if (call)
-		record->duration = thread->head.time - call->time;
 }
 
 static __always_inline void read_results(struct thread *thread, struct hsa_shape shape,
@@ -43,7 +36,7 @@ static __always_inline void read_results(struct thread *thread, struct hsa_shape
 	}
 }
 
-/* @call is NULL on a kernel where returns cannot be probed. */
+/* @call is NULL where the return cannot be probed. */
 static __always_inline void report_call(struct thread *thread, struct pt_regs *regs,
 					struct hsa_shape shape, struct call *call, __u32 status)
 {
@@ -63,7 +56,7 @@ static __always_inline void report_call(struct thread *thread, struct pt_regs *r
 		describe_call(thread, &load->call, call, status);
 		if (call && !failed)
 			read_results(thread, shape, &load->call);
-		note_executable(thread->args[0]);
+		note_reported(thread->args[0]);
 		send(load, sizeof(*load), SHARE_EVIDENCE, end_load(thread, shape, load));
 		return;
 	}
@@ -76,36 +69,50 @@ static __always_inline void report_call(struct thread *thread, struct pt_regs *r
 	     shape.action == HSA_GET_TABLE ? WAKE_NOW : CAN_WAIT);
 }
 
-/* HIP has refused a module. HIP 5 may abort: then @returned is false, and @call may be NULL. */
-static __always_inline void report_refusal(struct thread *thread, struct pt_regs *regs,
-					   struct call *call, bool returned)
-{
-	__u8 action = call ? ((struct hsa_shape *)&call->param)->action : HSA_PLAIN;
-	struct hsa_call_record *record;
-	__u64 bundle = 0;
+struct iteration_key {
+	__u64 pid, sp;
+};
 
-	if (action == HIP_LOAD_FILE || action == HIP_LOAD_DATA) {
-		if (call->reported)
-			return;
-		call->reported = true;
-		thread->head.op = call->op;
-		__builtin_memcpy(thread->args, call->args, sizeof(call->args));
-	}
-	if (stack_wanted(true))
-		send_stack(thread, regs, returned ? returned_from(call) : 0);
-	if (action == HIP_LOAD_FILE)
-		send_text(thread->args[1]);
-	if (action == HIP_LOAD_DATA)
-		bundle = thread->args[1];
-	else if (!returned)
-		bundle = search(thread, thread->sp, WANT_BUNDLE);
-	if (bundle)
-		send_memory(BLOB_DATA, bundle, 0, HSA_HEADER_SIZE);
-	record = new_record(thread, struct hsa_call_record, HSA_RECORD_CALL);
-	describe_call(thread, record, returned ? call : NULL,
-		      returned ? REG_RESULT(regs) : HIP_NO_BINARY_FOR_GPU);
-	record->has_status = true;
-	send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
+/*
+ * A callback may switch to another coroutine, and its call then ends out of turn or on another
+ * thread. So these calls are known by their place on a stack, and not kept with the thread.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, struct iteration_key);
+	__type(value, struct call);
+} hsa_iterations SEC(".maps");
+
+static __always_inline void begin_iteration(struct thread *thread, struct site *site)
+{
+	struct iteration_key key = { thread->head.pid, thread->sp };
+	struct call call = { .time = thread->head.time, .param = site->params[0], .op = site->op };
+
+	__builtin_memcpy(call.args, thread->args, sizeof(call.args));
+	bpf_map_update_elem(&hsa_iterations, &key, &call, BPF_ANY);
+}
+
+/* Like begin_return(). Copies the call to @ended. */
+static __always_inline struct call *end_iteration(struct thread *thread, struct call *ended)
+{
+	struct iteration_key key = { thread->head.pid, thread->sp };
+	struct call *call = bpf_map_lookup_elem(&hsa_iterations, &key);
+
+	if (!call)
+		return NULL;
+	*ended = *call;
+	bpf_map_delete_elem(&hsa_iterations, &key);
+	bpf_get_current_comm(thread->head.comm, sizeof(thread->head.comm));
+	thread->head.op = ended->op;
+	__builtin_memcpy(thread->args, ended->args, sizeof(ended->args));
+	return ended;
+}
+
+static __always_inline void note_gpus(struct thread *thread, struct site *site)
+{
+	describe_gpus(
+		peek(data_address(thread, site, ((struct hsa_layout *)site->params)->runtime)));
 }
 
 PROBE(hsa_entry)
@@ -117,41 +124,65 @@ PROBE(hsa_entry)
 	if (!thread)
 		return 0;
 	shape = ((struct hsa_layout *)site->params)->shape;
+	if (is_load(shape) || shape.action >= HSA_DEBUG_BREAK || shape.action == HSA_CREATE_QUEUE)
+		note_gpus(thread, site);
 	if (is_load(shape))
 		begin_load(thread, shape);
-	if (site->returns != RETURN_UNSEEN)
+	if (shape.action == HSA_CREATE_QUEUE)
+		thread->args[CREATED_QUEUE] = eighth_argument(thread, regs);
+
+	if (site->returns != RETURN_UNSEEN && shape.action == HSA_ITERATE)
+		begin_iteration(thread, site);
+	else if (site->returns != RETURN_UNSEEN)
 		await_return(thread, site);
+	else if (shape.action <= HSA_ITERATE)
+		report_call(thread, regs, shape, NULL, 0);
 	else if (shape.action == HSA_DEBUG_BREAK)
 		on_debug_break(thread, site, regs);
 	else if (shape.action == HIP_REFUSAL)
-		report_refusal(thread, regs, unwind_calls(thread, thread->sp), false);
-	else if (!settings.return_probes && shape.action < HIP_LOAD_FILE)
-		report_call(thread, regs, shape, NULL, 0);
+		on_fatal_refusal(thread, regs);
+	else if (shape.action == HIP_ERROR_TEXT)
+		on_error_text(thread, regs);
+	else if (shape.action >= HSA_MEMORY_FAULT)
+		on_fault(thread, shape.action);
 	return 0;
-}
-
-static __always_inline bool is_refusal(struct call *call, __u32 status)
-{
-	/* HIP 6.4 says this of a null argument, and of a bundle with nothing for the GPU. */
-	if (status == HIP_INVALID_VALUE)
-		return call->args[0] && call->args[1];
-	return status == HIP_NO_BINARY_FOR_GPU || status == HIP_INVALID_IMAGE ||
-	       status == HIP_INVALID_KERNEL_FILE || status == HIP_OBJECT_INIT_FAILED;
 }
 
 PROBE(hsa_return)
 {
-	struct thread *thread = current_thread();
-	struct call *call = begin_return(thread, regs);
+	struct site *site = current_site(regs);
 	__u32 status = REG_RESULT(regs);
+	struct call *call, iteration;
 	struct hsa_shape shape;
+	struct thread *thread;
 
+	if (site && ((struct hsa_layout *)site->params)->shape.action == HSA_ITERATE) {
+		thread = begin_entry(regs, site);
+		call = thread ? end_iteration(thread, &iteration) : NULL;
+	} else {
+		thread = current_thread();
+		call = begin_return(thread, regs);
+	}
 	if (!call)
 		return 0;
-	shape = *(struct hsa_shape *)&call->param;
-	if (shape.action < HIP_LOAD_FILE)
+	shape = shape_of_call(call);
+	if (shape.action <= HSA_ITERATE)
 		report_call(thread, regs, shape, call, status);
-	else if (is_refusal(call, status))
-		report_refusal(thread, regs, call, true);
+	else if (shape.action == HSA_CREATE_QUEUE && !status)
+		on_queue_created(thread);
+	else if (shape.action >= HIP_LOAD_FILE && status)
+		on_hip_failure(thread, regs, call);
+	return 0;
+}
+
+/* A job that hangs on the GPU is killed in the end, and its queues go with it. */
+SEC("raw_tp/signal_deliver")
+int hsa_on_signal(struct bpf_raw_tracepoint_args *context)
+{
+	__u64 signal = (__u32)context->args[0];
+
+	if ((signal == SIGABRT || signal == SIGKILL || is_signal_in(signal, KILL_SIGNALS)) &&
+	    !stopped)
+		on_ending_signal(signal);
 	return 0;
 }

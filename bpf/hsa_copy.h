@@ -7,26 +7,15 @@
  */
 #pragma once
 
-#include "loop.h"
-#include "probe.h"
+#include "hsa_state.h"
 
-#include "hsa_records.h"
-
-/* These bound what waiting may cost the program. */
-#define PATIENCE_NS_PER_BYTE 25
-#define STALL_NS (250 * NS_PER_MS)
+/* A probe cannot sleep, so waiting keeps a CPU busy. */
+#define PATIENCE_NS (30 * NS_PER_MS)
+#define SIGKILL_BIT (1 << 8)
 
 HASH_MAP(struct hsa_copy_key, bool, 1024) hsa_copies SEC(".maps");
 
-/* How many bytes the collector has copied in all, as one rank may have to wait for another's. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u64);
-} hsa_copied SEC(".maps");
-
-/* Where in the ring the collector was last found standing, so that only one call waits for that. */
+/* Where the collector stood in the ring when a call last waited in vain. */
 static __u64 stalled_at = -1;
 
 static __always_inline void request_copy(struct thread *thread, __u64 address, __u64 size)
@@ -43,47 +32,39 @@ static __always_inline void request_copy(struct thread *thread, __u64 address, _
 		bpf_map_delete_elem(&hsa_copies, &key);
 }
 
-/* The cursor's base is the call's time, end the deadline, and at when `found` bytes were seen. */
+/* Returns whether to stop waiting. */
 __noinline int check_copy(void)
 {
-	__u64 position = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS), now = 0;
-	__u64 *copied = bpf_map_lookup_elem(&hsa_copied, &(__u32){ 0 });
 	struct thread *thread = current_thread();
 	struct hsa_copy_key key;
-	struct cursor *cursor;
+	__u64 now = 0;
 
-	if (!thread || !copied)
-		return 1;
-	cursor = &thread->cursor;
-	key = (struct hsa_copy_key){ cursor->base, thread->head.tid };
+	if (!thread || BPF_CORE_READ(current_task(), pending.signal.sig[0]) & SIGKILL_BIT)
+		return true;
+	key = (struct hsa_copy_key){ hsa_of(thread)->load_began, thread->head.tid };
 	if (!bpf_map_lookup_elem(&hsa_copies, &key))
-		return 1;
-	/* There is no way to sleep, so let some microseconds pass. */
+		return true;
+	/* This lets some microseconds pass. */
 	for (int i = 0; i < 256; i++)
 		now = bpf_ktime_get_ns();
-	if (*copied != cursor->found) {
-		cursor->found = *copied;
-		cursor->at = now;
-	} else if (now - cursor->at > STALL_NS) {
-		stalled_at = position;
-	}
-	return position == stalled_at || now > cursor->end;
+	return now - thread->head.time > PATIENCE_NS;
 }
 
-DEFINE_LONG_LOOP(check_copy_often, check_copy)
-DEFINE_LOOP(await_copy, check_copy_often, 16)
+DEFINE_LONG_LOOP(await_copy, check_copy)
 
 /* Returns whether the copy that was requested at @time was finished in time. */
-static __always_inline bool end_copy(struct thread *thread, __u64 time, __u64 size, bool wait)
+static __always_inline bool end_copy(struct thread *thread, __u64 time, bool wait)
 {
+	__u64 position = bpf_ringbuf_query(&ring, BPF_RB_CONS_POS);
 	struct hsa_copy_key key = { time, thread->head.tid };
 
-	thread->cursor = (struct cursor){
-		.base = time,
-		.at = thread->head.time,
-		.end = thread->head.time + STALL_NS + size * PATIENCE_NS_PER_BYTE,
-	};
-	if (wait)
+	hsa_of(thread)->load_began = time;
+	/* A collector that has not moved since then is not worth waiting for. */
+	if (wait && position != stalled_at)
 		await_copy();
-	return bpf_map_delete_elem(&hsa_copies, &key) != 0;
+	if (bpf_map_delete_elem(&hsa_copies, &key))
+		return true;
+	if (wait)
+		stalled_at = position;
+	return false;
 }

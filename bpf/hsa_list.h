@@ -11,55 +11,27 @@
 /* The collector fetches any further ones from the process. */
 #define UNSEEN_LOADS_MAX 8
 
-struct executable_key {
-	__u64 process_since, executable;
-};
-
-/* Executables whose load or freeze was reported. An eviction only costs a walk of the list. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 32768);
-	__type(key, struct executable_key);
-	__type(value, bool);
-} hsa_executables SEC(".maps");
-
-/* The thread's private memory. */
-struct list_change {
-	__u64 state; /* DEBUG_ADD or DEBUG_DELETE, between the two calls of r_brk */
-	__u64 executable;
-};
-
 /* The process's private memory, which spares each freeze a walk of the whole list. */
 struct list_tail {
 	__u64 list, node;
 };
-
-static __always_inline void note_executable(__u64 executable)
-{
-	struct probed_process *process = current_process();
-	struct executable_key key = { process ? process->since : 0, executable };
-	bool yes = true;
-
-	if (executable)
-		bpf_map_update_elem(&hsa_executables, &key, &yes, BPF_ANY);
-}
 
 static __always_inline __u64 next_node(__u64 node)
 {
 	return peek(node + __builtin_offsetof(struct debug_node, next));
 }
 
-/* Moves the outer cursor along the list. Returns the node that it has left, or 0 at the end. */
+/* Moves the walk along the list. Returns the node that it has left, or 0 at the end. */
 static __always_inline __u64 take_node(struct thread *thread)
 {
-	__u64 node;
+	struct list_walk *walk = thread ? &hsa_of(thread)->walk : NULL;
 
-	if (!thread || !thread->outer_cursor.at)
+	if (!walk || !walk->next)
 		return 0;
-	node = thread->outer_cursor.found = thread->outer_cursor.at;
-	thread->outer_cursor.at = next_node(node);
-	thread->outer_cursor.end++;
-	return node;
+	walk->latest = walk->next;
+	walk->next = next_node(walk->latest);
+	walk->taken++;
+	return walk->latest;
 }
 
 __noinline int skip_node(void)
@@ -74,16 +46,14 @@ __noinline int report_added_node(void)
 	struct thread *thread = current_thread();
 	__u64 node = take_node(thread);
 	struct hsa_list_record *record;
-	struct list_change *change;
 
 	if (!node)
 		return 1;
-	change = private_of(thread, thread);
 	send_text(peek(node + __builtin_offsetof(struct debug_node, uri)));
 	record = new_record(thread, struct hsa_list_record, HSA_RECORD_ADDED);
 	record->node = node;
 	record->delta = peek(node);
-	record->executable = change->executable;
+	record->executable = hsa_of(thread)->executable;
 	send(record, sizeof(*record), SHARE_ALL, WAKE_NOW);
 	return 0;
 }
@@ -97,10 +67,10 @@ __noinline int list_remaining_node(void)
 
 	if (!node)
 		return 1;
-	index = thread->outer_cursor.end - 1;
+	index = hsa_of(thread)->walk.taken - 1;
 	place = index % NODES_PER_BLOB;
 	thread->scratch[place] = node;
-	if (place == NODES_PER_BLOB - 1 || !thread->outer_cursor.at)
+	if (place == NODES_PER_BLOB - 1 || !hsa_of(thread)->walk.next)
 		send_scratch(BLOB_DATA, (index - place) * sizeof(node), (place + 1) * sizeof(node));
 	return 0;
 }
@@ -109,7 +79,7 @@ DEFINE_LONG_LOOP(list_remaining_nodes, list_remaining_node)
 
 static __always_inline void start_walk(struct thread *thread, __u64 node)
 {
-	thread->outer_cursor = (struct cursor){ .at = node };
+	hsa_of(thread)->walk = (struct list_walk){ .next = node };
 }
 
 static __always_inline void report_remaining(struct thread *thread, __u64 first, __u64 destroyed)
@@ -120,14 +90,14 @@ static __always_inline void report_remaining(struct thread *thread, __u64 first,
 	list_remaining_nodes();
 	record = new_record(thread, struct hsa_list_record, HSA_RECORD_REMAINING);
 	record->executable = destroyed;
-	record->remaining = thread->outer_cursor.end;
+	record->remaining = hsa_of(thread)->walk.taken;
 	send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
 }
 
 static __always_inline __u64 executable_being_changed(struct thread *thread)
 {
 	struct call *call = unwind_calls(thread, thread->sp);
-	__u8 action = call ? ((struct hsa_shape *)&call->param)->action : HSA_PLAIN;
+	__u8 action = shape_of_call(call).action;
 
 	return action == HSA_FREEZE || action == HSA_DESTROY ? call->args[0] : 0;
 }
@@ -136,20 +106,20 @@ static __always_inline void on_debug_break(struct thread *thread, struct site *s
 					   struct pt_regs *regs)
 {
 	__u64 address = data_address(thread, site, ((struct hsa_layout *)site->params)->r_debug);
-	struct list_change *change = private_of(thread, thread);
+	struct hsa_thread *own = hsa_of(thread);
 	struct probed_process *process = current_process();
 	struct hsa_list_record *record;
-	struct executable_key key;
+	struct reported_key key;
 	struct debug_list list;
 	struct list_tail *tail;
-	__u64 state = change->state, first, node;
+	__u64 state = own->list_state, first, node;
 
 	if (!process || !read_memory(&list, sizeof(list), address))
 		return;
 	tail = private_of(process, thread);
-	change->state = list.state;
-	change->executable = executable_being_changed(thread);
-	key = (struct executable_key){ process->since, change->executable };
+	own->list_state = list.state;
+	own->executable = executable_being_changed(thread);
+	key = reported_key(own->executable);
 
 	if (list.state == DEBUG_ADD) {
 		/* hsa_shut_down() empties the list without a call. */
@@ -157,27 +127,27 @@ static __always_inline void on_debug_break(struct thread *thread, struct site *s
 			report_remaining(thread, 0, 0);
 		start_walk(thread, list.first && tail->list == address ? tail->node : list.first);
 		skip_nodes();
-		*tail = (struct list_tail){ address, thread->outer_cursor.found };
+		*tail = (struct list_tail){ address, own->walk.latest };
 	} else if (list.state == DEBUG_CONSISTENT && state == DEBUG_ADD) {
 		if (stack_wanted(true))
 			send_stack(thread, regs, 0);
 		first = tail->node ? next_node(tail->node) : list.first;
-		node = bpf_map_lookup_elem(&hsa_executables, &key) ? 0 : first;
+		node = was_reported(own->executable) ? 0 : first;
 		for (int i = 0; i < UNSEEN_LOADS_MAX && node; i++, node = next_node(node))
-			report_unseen_load(node, key.executable);
+			report_unseen_load(node, own->executable);
 		start_walk(thread, first);
 		report_added_nodes();
-		tail->node = thread->outer_cursor.found ?: tail->node;
+		tail->node = own->walk.latest ?: tail->node;
 		tail->list = tail->node ? address : 0;
-		note_executable(key.executable);
+		note_reported(own->executable);
 	} else if (list.state == DEBUG_CONSISTENT && state == DEBUG_DELETE) {
 		tail->list = 0;
-		if (bpf_map_delete_elem(&hsa_executables, &key)) {
-			report_remaining(thread, list.first, key.executable);
+		if (bpf_map_delete_elem(&hsa_reported, &key)) {
+			report_remaining(thread, list.first, own->executable);
 			return;
 		}
 		record = new_record(thread, struct hsa_list_record, HSA_RECORD_DESTROYED);
-		record->executable = key.executable;
+		record->executable = own->executable;
 		send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
 	}
 }

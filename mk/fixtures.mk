@@ -33,7 +33,8 @@ $(FIXTURE_DIR)/topology/%: tests/fixtures/kfd/topology.sh
 	$(call say,GEN)
 	$(Q)rm -rf $@ && $< $@ $(subst +, ,$*)
 
-$(FIXTURE_DIR)/hsa-driver: $(addprefix tests/fixtures/hsa/,driver.c launch.c load.c query.c driver.h)
+$(FIXTURE_DIR)/hsa-driver: $(addprefix tests/fixtures/hsa/,driver.c coroutine.c launch.c load.c \
+		query.c driver.h)
 	$(call say,CC)
 	$(Q)$(CC) $(FIXTURE_LINK) -lhsa-runtime64
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """adump's hooks, in the stand-in library, used by a plugin that is opened with dlopen."""
+import json
 import re
 
 import pytest
@@ -11,7 +12,8 @@ LIBRARY, PLUGIN = BUILT / "libascend_dump.so", BUILT / "adump_plugin.so"
 TENSOR_TYPES = dict(enumerate([
     "INVALID_TENSOR", "GENERAL_TENSOR", "INPUT_TENSOR", "OUTPUT_TENSOR", "WORKSPACE_TENSOR",
     "ASCENDC_LOG", "MC2_CTX", "TILING_DATA", "L1", "L2", "OVERFLOW_ADDRESS", "FFTS_ADDRESS",
-    "SHAPE_TENSOR"])) | {101: "ARGS", 102: "STACK", 103: "DEVICE_KERNEL_OBJECT"}
+    "SHAPE_TENSOR"])) | {101: "ARGS", 102: "STACK", 103: "DEVICE_KERNEL_OBJECT",
+                         104: "SIMT_STACK"}
 
 
 def host(*steps, program="adump-host"):
@@ -52,7 +54,7 @@ def test_registration(record):
 def test_every_tensor_type(record):
     events = registrations(record("--", *host("register_every_type")))
     assert [str(name) for name in events.field("tensor_type")] == [
-        TENSOR_TYPES.get(number, str(number)) for number in range(105)]
+        TENSOR_TYPES.get(number, str(number)) for number in range(106)]
 
 
 def test_garbage_above_the_16_bits_of_the_type(record):
@@ -138,7 +140,7 @@ def test_calls_of_registered_callbacks(start_record):
 
 def test_callback_registered_many_times_gives_one_event_a_call(start_record):
     run = start_record("--", *host("AdumpPluginInit", "register_every_type", "pause", "dump"))
-    run.wait_event("adump.register", 107)
+    run.wait_event("adump.register", 108)
     assert run.wait().events.of("adump.callback").field("kind") == ["head", "tensor"]
 
 
@@ -150,6 +152,18 @@ def test_device_exception(start_record):
     assert event["caller"] == f"plugin.cpp:{answers.of('result')[-1]['line']}"
     assert {"fault", "main"} <= set(symbols_in(event["stack"]))
     check_callback(run.events.one("adump.callback", kind_="other")["callback"], "on_exception")
+
+
+def test_exception_from_the_runtimes_thread_is_the_verdict(record, accelsnoop):
+    rank = ["env", "PMI_RANK=1", "PMI_SIZE=2", *host("fault_in_background")]
+    run = record("--", *rank, status=1)
+    event, answer = run.events.one("adump.exception"), answers_in(run.stdout).one("exception")
+    assert (event["rank"], event["reason"]) == (1, "AI Core exception")
+    assert "caller" not in event and "fault" in symbols_in(event["stack"])
+    [job] = json.loads(accelsnoop("report", "--json", run.dir).stdout)["jobs"]
+    assert job["verdict"]["kind"] == "npu_exception" and "caller" not in job["verdict"]
+    assert job["verdict"]["summary"].startswith("Rank 1 ")
+    assert f"task {answer['task']}" in job["verdict"]["summary"]
 
 
 @pytest.mark.parametrize("events, traced", [("adump", True), ("mpi,hsa", False)])

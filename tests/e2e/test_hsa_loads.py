@@ -155,12 +155,12 @@ def test_large_file_that_is_deleted_before_its_process_ends_at_once(start_record
 
 @pytest.mark.parametrize("way", ["freed", "deserialize"])
 def test_large_buffer_of_a_process_that_ends_at_once(record, large, way):
-    """The call gives up on a collector that has stood still for 250 ms, so that run is repeated."""
+    """The call gives up on a collector that has not finished in 30 ms, so that run is repeated."""
     def unhurried():
         run = Trace(record(*SMALL_RING, "--",
                            *DEBIAN.driver("clock", way, large, "clock", *SEEN, "exit")))
         began, ended = run.answers.of("clock").field("ns")
-        return run if ended - began < 250e6 else None
+        return run if ended - began < 30e6 else None
     wait_until(unhurried, "a load that did not wait in vain").check_loads(large)
 
 

@@ -65,7 +65,8 @@ static void prepare_self(const sigset_t *signals)
 static bool open_outputs(const struct record_options *options)
 {
 	return (!options->listen || tracing_add_output(metrics_open(options->listen))) &&
-	       !folder_open(&options->folder) && tracing_add_output(jitdump_open()) &&
+	       !folder_open(&options->folder) &&
+	       (options->no_jitdump || tracing_add_output(jitdump_open())) &&
 	       tracing_add_output(events_file_open(options->max_size)) &&
 	       (!options->json || tracing_add_output(stream_open())) &&
 	       tracing_add_output(live_open(options->folder.path, options->quiet));

@@ -17,7 +17,8 @@ static const char help[] =
 	"  -o, --output DIR          the recording (default: accelsnoop-HOST-TIME); must be empty\n"
 	"      --append              continue the recording in DIR instead\n"
 	"  -d, --duration TIME       stop tracing after this long\n"
-	"  -e, --events LIST         any of mpi,hsa,adump (default: all)\n"
+	"      --no-jitdump          write no jitdumps; export makes them when it needs them\n"
+	"  -e, --events LIST         any of mpi,hsa,adump,nccl (default: all)\n"
 	"      --cgroup PATH         with -a: only this cgroup and those below it\n"
 	"      --slurm-job ID        with -a: only what Slurm starts for this job\n"
 	"      --lib PATH            attach to this library or executable first; repeatable\n"
@@ -45,6 +46,7 @@ static const char help[] =
 
 enum {
 	OPTION_APPEND = 256,
+	OPTION_NO_JITDUMP,
 	OPTION_CGROUP,
 	OPTION_SLURM_JOB,
 	OPTION_LIB,
@@ -71,6 +73,7 @@ static const struct option long_options[] = {
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "append", no_argument, NULL, OPTION_APPEND },
+	{ "no-jitdump", no_argument, NULL, OPTION_NO_JITDUMP },
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 	{ "slurm-job", required_argument, NULL, OPTION_SLURM_JOB },
 	{ "lib", required_argument, NULL, OPTION_LIB },
@@ -228,6 +231,8 @@ static bool parse_option(int option, struct record_options *options)
 		return options->quiet = true;
 	case 'v':
 		return log_is_verbose = true;
+	case OPTION_NO_JITDUMP:
+		return options->no_jitdump = true;
 	case OPTION_APPEND:
 		return options->folder.append = true;
 	case OPTION_JSON:

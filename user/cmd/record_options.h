@@ -13,7 +13,7 @@ struct record_options {
 	VEC(char *) symbol_folders;
 	const char *listen;
 	uint64_t duration_ns, max_size; /* 0 for none */
-	bool json, quiet;
+	bool json, quiet, no_jitdump;
 };
 
 /* Returns -1 to go on, or the status to exit with. */

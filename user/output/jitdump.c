@@ -65,6 +65,8 @@ struct writer {
 	off_t whole_size; /* to go back to after a failure */
 };
 
+static bool is_open;
+
 static void write_pending(struct writer *writer)
 {
 	writer->err =
@@ -229,10 +231,16 @@ static int close_all(struct output *output)
 	return 0;
 }
 
+char *jitdump_name(pid_t pid)
+{
+	return is_open ? folder_name_jitdump(pid) : NULL;
+}
+
 struct output *jitdump_open(void)
 {
 	struct jitdump *jitdump = xzalloc(sizeof(*jitdump));
 
+	is_open = true;
 	jitdump->output = (struct output){ .write = write_event, .close = close_all };
 	return &jitdump->output;
 }

@@ -5,3 +5,5 @@
 #include "output/output.h"
 
 struct output *jitdump_open(void);
+/* The path for a new process's jitdump, allocated; or NULL while none are being written. */
+char *jitdump_name(pid_t pid);

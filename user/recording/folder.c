@@ -75,6 +75,13 @@ int folder_file(const char *path, int flags)
 	return -ELOOP;
 }
 
+int folder_read(const char *path)
+{
+	ACT_AS(acting, writer);
+
+	return open_beneath(folder, path, O_RDONLY | O_NONBLOCK);
+}
+
 int folder_rename(const char *from, const char *to)
 {
 	ACT_AS(acting, writer);

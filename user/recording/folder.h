@@ -31,6 +31,8 @@ void folder_close(bool discard);
 
 /* Opens a file for reading and writing, and creates it if need be. */
 int folder_file(const char *path, int flags);
+/* Opens a file that is there already, for reading. */
+int folder_read(const char *path);
 int folder_rename(const char *from, const char *to);
 int folder_remove(const char *path);
 /* Marks the file as just used. Fails if there is none. */

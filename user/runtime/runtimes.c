@@ -5,7 +5,7 @@
 #include "trace/plug/plug.h"
 
 #define RUNTIME(name) extern const struct runtime name##_runtime;
-#define ALL_RUNTIMES RUNTIME(mpi) RUNTIME(hsa) RUNTIME(adump) RUNTIME(python)
+#define ALL_RUNTIMES RUNTIME(mpi) RUNTIME(hsa) RUNTIME(adump) RUNTIME(nccl) RUNTIME(python)
 
 ALL_RUNTIMES
 

@@ -2,11 +2,12 @@
 """The ROCr builds under test, and runs of hsa-driver whose answers a recording is held to."""
 import functools
 import hashlib
+import json
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Optional, Sequence
 
 import pytest
 
@@ -15,7 +16,7 @@ from .codeobject import CodeObject
 from .collector import Collector
 from .events import Events
 from .mpi import DEBIAN_LIBS
-from .paths import ROOT, prefixes_with
+from .paths import ACCELSNOOP, ROOT, prefixes_with
 from .process import Process, tool
 
 # What `make fixtures` has built.
@@ -51,6 +52,15 @@ def answers_in(output: str) -> Events:
     return found
 
 
+def report_of(folder: Path) -> dict:
+    return json.loads(tool(ACCELSNOOP, "report", "--json", folder))
+
+
+def verdict_of(folder: Path) -> dict:
+    [job] = report_of(folder)["jobs"]
+    return job["verdict"]
+
+
 def symbols_in(stack: list[dict]) -> list[Optional[str]]:
     return [frame.get("symbol") for frame in stack]
 
@@ -58,45 +68,57 @@ def symbols_in(stack: list[dict]) -> list[Optional[str]]:
 @dataclass(frozen=True)
 class Rocr:
     library: Path
-    prefix: Optional[Path] = None  # None for Debian's
+    libs: Optional[Path] = None  # the folder of its other libraries; None for Debian 12's
 
     @property
     def options(self) -> list:
         """What `record` needs to know this build before it starts."""
-        return ["--lib", self.library] if self.prefix else []
+        return ["--lib", self.library] if self.libs else []
 
-    def driver(self, *steps: Any, gpus: str = "gfx900") -> list:
-        search = [self.library.parent, *([self.prefix / "lib"] if self.prefix else [])]
-        return ["env", f"LD_PRELOAD={BUILT}/libsimkfd.so", f"SIMKFD_GPUS={gpus}",
-                "LD_LIBRARY_PATH=" + ":".join(map(str, search)), BUILT / "hsa-driver", *steps]
+    def command(self, *argv: Any, gpus: str = "gfx900", env: Sequence[str] = ()) -> list:
+        """Runs a program on this build and the simulated driver."""
+        search = [self.library.parent, *([self.libs] if self.libs else [])]
+        # A tree of a later Debian has a C library of its own.
+        loader = list(self.libs.glob("ld-linux-*")) if self.libs else []
+        return ["env", f"LD_PRELOAD={BUILT}/libsimkfd.so", f"SIMKFD_GPUS={gpus}", *env,
+                "LD_LIBRARY_PATH=" + ":".join(map(str, search)), *loader, *argv]
+
+    def driver(self, *steps: Any, **options: Any) -> list:
+        return self.command(BUILT / "hsa-driver", *steps, **options)
 
     def stripped_into(self, folder: Path) -> "Rocr":
         tool("strip", "-o", folder / SONAME, self.library)
-        return Rocr(folder / SONAME, self.prefix)
+        return Rocr(folder / SONAME, self.libs)
 
 
 DEBIAN = Rocr(DEBIAN_LIBS / SONAME)
 
 
+def folders_with(name: str) -> list[tuple[str, Path]]:
+    """The library folders in the matrix that hold this file, each with its prefix's name."""
+    return [(prefix.name, prefix / folder) for folder in ("lib", DEBIAN_LIBS.relative_to("/"))
+            for prefix in prefixes_with(f"{folder}/{name}")]
+
+
 def _builds() -> list:
-    found = [pytest.param((None, False), id="debian-rocr")]
-    for prefix in prefixes_with(f"lib/{SONAME}"):
-        found += [pytest.param((prefix, strip), id=prefix.name + "-stripped" * strip,
-                               marks=pytest.mark.matrix) for strip in (False, True)]
+    found = [pytest.param((None, None), id="debian-rocr")]
+    for name, libs in folders_with(SONAME):
+        # Debian's are stripped already.
+        copies = [None] if libs.name == DEBIAN_LIBS.name else [None, f"{name}-stripped"]
+        found += [pytest.param((libs, copy), id=copy or name, marks=pytest.mark.matrix)
+                  for copy in copies if "rccl" not in name]
     return found
 
 
 @pytest.fixture(scope="session", params=_builds())
 def rocr(request: pytest.FixtureRequest, scratch: Path) -> Rocr:
     """Each ROCr build in turn, with its symbols and without."""
-    prefix, strip = request.param
-    if not prefix:
-        return DEBIAN
-    build = Rocr(prefix / "lib" / SONAME, prefix)
-    if not strip:
+    libs, copy = request.param
+    build = Rocr(libs / SONAME, libs) if libs else DEBIAN
+    if not copy:
         return build
-    (scratch / prefix.name).mkdir(exist_ok=True)
-    return build.stripped_into(scratch / prefix.name)
+    (scratch / copy).mkdir(exist_ok=True)
+    return build.stripped_into(scratch / copy)
 
 
 class Trace:
@@ -224,15 +246,15 @@ class Trace:
 
 
 def _tracer(record: Callable[..., Collector], build: Rocr) -> Callable[..., Trace]:
-    def run(*steps: Any, options: Any = (), gpus: str = "gfx900", status: Any = 0) -> Trace:
-        command = build.driver(*steps, gpus=gpus)
+    def run(*steps: Any, options: Any = (), status: Any = 0, **setting: Any) -> Trace:
+        command = build.driver(*steps, **setting)
         return Trace(record(*build.options, *options, "--", *command, status=status))
     return run
 
 
 @pytest.fixture
 def trace(record: Callable[..., Collector], rocr: Rocr) -> Callable[..., Trace]:
-    """trace(STEP..., options=, gpus=) records hsa-driver on each build."""
+    """trace(STEP..., options=, gpus=, env=) records hsa-driver on each build."""
     return _tracer(record, rocr)
 
 

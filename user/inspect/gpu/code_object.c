@@ -95,6 +95,16 @@ const struct code_function *code_function_at(const struct code_object *object, u
 	return &functions[below - 1];
 }
 
+const struct code_function *code_kernel_described_at(const struct code_object *object,
+						     uint64_t address)
+{
+	for (size_t i = 0; i < object->summary->function_count; i++)
+		if (object->functions[i].descriptor &&
+		    address - object->functions[i].descriptor < KERNEL_DESCRIPTOR_SIZE)
+			return &object->functions[i];
+	return NULL;
+}
+
 size_t code_function_lines(const struct code_object *object, const struct code_function *function,
 			   const struct code_line **first)
 {

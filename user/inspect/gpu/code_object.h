@@ -33,6 +33,7 @@ enum kernel_metric {
 	METRIC_SGPR_SPILLS,
 	METRIC_LDS,
 	METRIC_SCRATCH,
+	METRIC_AGPRS,
 	METRIC_COUNT,
 };
 
@@ -92,6 +93,9 @@ int code_header_read(struct inspector *inspector, int fd, const void *bytes, siz
 
 /* The function whose code holds @address, or NULL. */
 const struct code_function *code_function_at(const struct code_object *object, uint64_t address);
+/* The kernel whose descriptor holds @address, or NULL. It looks at each in turn. */
+const struct code_function *code_kernel_described_at(const struct code_object *object,
+						     uint64_t address);
 /* The lines that cover a function's code. Returns how many. */
 size_t code_function_lines(const struct code_object *object, const struct code_function *function,
 			   const struct code_line **first);

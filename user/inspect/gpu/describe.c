@@ -7,8 +7,6 @@
 #include "inspect/source.h"
 #include "inspect/symbols.h"
 
-#define NOTE_AMDGPU_METADATA 32
-#define DESCRIPTOR_SUFFIX ".kd"
 /* Where a descriptor holds the distance to the kernel's first instruction. */
 #define DESCRIPTOR_ENTRY_OFFSET 16
 #define NAME_SIZE_MAX (16 * KIB)

@@ -4,10 +4,12 @@
 #include <elf.h>
 
 #include "hsa_records.h"
+#include "inspect/gpu/metadata.h"
 
 /* The formats are those of LLVM's "User Guide for AMDGPU Backend" and "Clang Offload Bundler". */
 #define BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
 #define COMPRESSED_BUNDLE_MAGIC "CCOB"
+#define SPIRV_TARGET "amdgcnspirv"
 #define VERSION_OF_FIRST_ABI 2
 #define FLAGS_MACHINE 0xff
 #define MACHINE_GFX1030 0x36
@@ -17,7 +19,7 @@
 #define FLAGS_XNACK_SHIFT 8
 #define FLAGS_SRAMECC_SHIFT 10
 
-/* A later machine is still named by the object's metadata, once that can be read. */
+/* A later machine is named by the object's metadata, which has the target from version 4. */
 static const char *const machines[] = {
 	[0x20] = "600",	       [0x21] = "601",		[0x22] = "700",
 	[0x23] = "701",	       [0x24] = "702",		[0x25] = "703",
@@ -35,7 +37,8 @@ static const char *const machines[] = {
 	[0x48] = "1200",       [0x4a] = "1151",		[0x4b] = "941",
 	[0x4c] = "942",	       [0x4e] = "1201",		[0x4f] = "950",
 	[0x51] = "9-generic",  [0x52] = "10-1-generic", [0x53] = "10-3-generic",
-	[0x54] = "11-generic", [0x55] = "1152",		[0x59] = "12-generic",
+	[0x54] = "11-generic", [0x55] = "1152",		[0x58] = "1153",
+	[0x59] = "12-generic", [0x5f] = "9-4-generic",
 };
 
 static void name_target(uint32_t flags, struct code_header *header)
@@ -90,6 +93,8 @@ static void identify_elf(const uint8_t *bytes, size_t size, struct code_header *
 	header->format = elf.e_type == ET_REL ? CODE_UNLINKED : CODE_LINKED;
 	header->version = elf.e_ident[EI_ABIVERSION] + VERSION_OF_FIRST_ABI;
 	name_target(elf.e_flags, header);
+	if (!*header->target)
+		metadata_find_target(bytes, size, header->target);
 	measure(bytes, size, &elf, header);
 }
 
@@ -113,7 +118,8 @@ static void list_bundle(const uint8_t *bytes, size_t size, struct code_header *h
 			break;
 		/* Such as hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-. The host's entry has no GPU. */
 		id = (const char *)bytes + at;
-		target = memmem(id, entry.id_size, "gfx", 3);
+		target = memmem(id, entry.id_size, "gfx", 3) ?:
+				 memmem(id, entry.id_size, SPIRV_TARGET, strlen(SPIRV_TARGET));
 		if (target)
 			buf_printf(&targets, "%s%.*s", targets.size ? " " : "",
 				   (int)MIN(id + entry.id_size - target, TARGET_NAME_SIZE), target);

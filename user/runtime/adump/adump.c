@@ -47,6 +47,19 @@ static const char *const tensor_types[] = {
 	[101] = "ARGS",
 	"STACK",
 	"DEVICE_KERNEL_OBJECT",
+	"SIMT_STACK",
+};
+
+/* Those of CANN's rt_error_codes.h with which a task can end. */
+static const struct exception_code {
+	uint32_t code;
+	const char *reason;
+} exception_codes[] = {
+	{ 507011, "model execution failed" }, { 507013, "system DMA error" },
+	{ 507014, "AI Core timeout" },	      { 507015, "AI Core exception" },
+	{ 507016, "AI Core trap" },	      { 507017, "AI CPU timeout" },
+	{ 507018, "AI CPU exception" },	      { 507034, "vector core timeout" },
+	{ 507035, "vector core exception" },  { 507036, "vector core trap" },
 };
 
 /* A place that holds one callback: that of one entry, for one tensor type or module. */
@@ -63,7 +76,7 @@ static enum return_kind return_kind(struct planner *planner, enum adump_op op, u
 {
 	if (op == ADUMP_EXCEPTION)
 		return RETURN_UNSEEN;
-	/* This one may call the program's callback, and that may throw. */
+	/* This one may call the program's callback, and that may throw or switch stacks. */
 	if (op == ADUMP_REGISTER_MODULE)
 		return plan_can_probe_returns(planner, function) ? RETURN_INSTRUCTIONS :
 								   RETURN_UNSEEN;
@@ -117,6 +130,10 @@ static struct slot fill_slot(const struct hit *hit, uint32_t id, uint64_t callba
 	}
 	if (state->slots.count < SLOTS_MAX)
 		*vec_add(&state->slots) = new;
+	else
+		loss_admit("process", (pid_t)hit->record->pid,
+			   "process %u has more than %d adump callbacks; `replaced` may be wrong",
+			   hit->record->pid, SLOTS_MAX);
 	return old;
 }
 
@@ -185,12 +202,36 @@ static void describe_callback(const struct hit *hit, struct value *fields)
 
 static void describe_exception(const struct adump_record *record, struct value *fields)
 {
-	if (!record->has_exception)
+	if (!record->has_exception) {
+		loss_admit("process", (pid_t)record->head.pid,
+			   "cannot read the details of a device exception in process %u",
+			   record->head.pid);
 		return;
+	}
 	value_add_uint(fields, "device", record->exception.device);
 	value_add_uint(fields, "stream", record->exception.stream);
 	value_add_uint(fields, "task", record->exception.task);
 	value_add_uint(fields, "code", record->exception.code);
+	for (size_t i = 0; i < ARRAY_SIZE(exception_codes); i++)
+		if (exception_codes[i].code == record->exception.code)
+			value_add_string(fields, "reason", exception_codes[i].reason);
+	if (record->exception.thread)
+		value_add_uint(fields, "task_thread", record->exception.thread);
+}
+
+/* CANN reports an exception later, on a thread of its own, whose lines did not queue the task. */
+static void add_exception_stack(const struct hit *hit, struct event *event)
+{
+	const struct adump_record *record = (const void *)hit->record;
+	const struct stack *unwound = frames_unwind(hit);
+	struct stack stack;
+
+	if (!unwound)
+		return;
+	stack = *unwound;
+	if (record->head.tid != record->head.pid && record->head.tid != record->exception.thread)
+		stack.caller = NULL;
+	frames_add_stack(event, &stack);
 }
 
 static void decode(const struct hit *hit)
@@ -207,7 +248,10 @@ static void decode(const struct hit *hit)
 		event = hit_event(hit, "adump.callback");
 		describe_callback(hit, &event->fields);
 	}
-	frames_add_stack(event, frames_unwind(hit));
+	if (hit->record->op == ADUMP_EXCEPTION)
+		add_exception_stack(hit, event);
+	else
+		frames_add_stack(event, frames_unwind(hit));
 	emit(event);
 }
 

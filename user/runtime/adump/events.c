@@ -33,12 +33,13 @@ const struct event_type adump_event_types[] = {
 	},
 	{
 		.name = "adump.exception",
-		.wording = "{device |device|}{ stream |stream|}{ task |task|}{: code |code|}"
-			   "{ at |caller|}",
+		.wording =
+			"{device |device|}{ stream |stream|}{ task |task|}{: code |code|}{ (|reason|)}"
+			"{ at |caller|}",
 		.level = LEVEL_FAILURE,
 		.metrics = METRICS(&exceptions),
 		.verdict = "npu_exception",
-		.headline = "had an NPU exception{ with code |code|}{ in task |task|}"
+		.headline = "had an NPU exception{ with code |code|}{ (|reason|)}{ in task |task|}"
 			    "{ of stream |stream|}{ on device |device|}",
 	},
 	{},

@@ -162,7 +162,7 @@ struct event *hsa_call_event(const struct hit *hit)
 	struct event *event = hit_event(hit, "hsa.call");
 
 	value_add_string(&event->fields, "function",
-			 function->action == HIP_REFUSAL ? hip_function(stack) : function->name);
+			 function->home == IN_NEITHER ? hip_function(stack) : function->name);
 	add_parameters(hit, function, &event->fields);
 	if (record->has_status)
 		hsa_add_status(hit, &event->fields);

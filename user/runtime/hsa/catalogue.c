@@ -9,7 +9,8 @@
 
 struct entry {
 	char name[SPOOL_NAME_SIZE];
-	struct code_object object; /* empty if it could not be read */
+	struct code_object object;
+	int err; /* why the object is empty */
 	struct entry *prev, *next;
 };
 
@@ -31,44 +32,51 @@ static void make_room(void)
 	}
 }
 
-static struct entry *read_object(struct inspector *inspector, struct spool *bytes, const char *uri)
+static void admit(pid_t pid, const char *uri, int err, const struct code_object *object)
+{
+	if (inspector_failed(err))
+		loss_admit("object", pid, "the inspector %s on %s; its kernels are not listed",
+			   inspector_fate(err), uri);
+	else if (err)
+		loss_admit("object", pid, "cannot list the kernels of %s: %s", uri,
+			   err == -ENOEXEC ? "it is damaged" : strerror(-err));
+	else if (object->summary->is_damaged)
+		loss_admit("object", pid,
+			   "%s is damaged; some of its kernels or their figures are left out", uri);
+}
+
+static struct entry *read_object(struct inspector *inspector, int fd, const char *name)
 {
 	struct entry *entry = xzalloc(sizeof(*entry));
-	int err = code_object_read(inspector, bytes->fd, &entry->object);
 
-	if (!err && entry->object.summary->header.format != CODE_LINKED) {
+	entry->err = code_object_read(inspector, fd, &entry->object);
+	if (!entry->err && entry->object.summary->header.format != CODE_LINKED) {
 		code_object_free(&entry->object);
-		err = -ENOEXEC;
+		entry->err = -ENOEXEC;
 	}
-	if (inspector_failed(err))
-		log_warning("the inspector %s on %s; its kernels are not listed",
-			    inspector_fate(err), uri);
-	else if (err)
-		log_warning("cannot list the kernels of %s: %s", uri,
-			    err == -ENOEXEC ? "it is damaged" : strerror(-err));
-	else if (entry->object.summary->is_damaged)
-		log_warning("%s is damaged; some of its kernels or their figures are left out",
-			    uri);
-	copy_string(entry->name, spool_name(bytes));
+	/* An inspector may also die of a shortage, so these two are tried again. */
+	if (!is_shortage(entry->err) && entry->err != -ECHILD)
+		copy_string(entry->name, name);
 	entry_count++;
 	total_size += entry->object.storage.size;
 	return entry;
 }
 
-const struct code_object *hsa_describe_object(struct inspector *inspector, struct spool *bytes,
+const struct code_object *hsa_describe_object(const struct hit *hit, int fd, const char *name,
 					      const char *uri)
 {
 	struct entry *entry;
 
 	DL_FOREACH(entries, entry)
-		if (!strcmp(entry->name, spool_name(bytes)))
+		if (!strcmp(entry->name, name))
 			break;
 	if (entry) {
 		DL_DELETE(entries, entry);
 	} else {
 		make_room();
-		entry = read_object(inspector, bytes, uri ?: "a code object");
+		entry = read_object(hit_inspector(hit), fd, name);
 	}
 	DL_PREPEND(entries, entry);
-	return entry->object.summary ? &entry->object : NULL;
+	admit((pid_t)hit->record->pid, uri ?: "a code object", entry->err, &entry->object);
+	return entry->err ? NULL : &entry->object;
 }

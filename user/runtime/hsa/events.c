@@ -40,6 +40,18 @@ static const struct metric_type load_duration = {
 	.amount = "duration_ns",
 };
 
+static const struct metric_type faults = {
+	.name = "hsa_faults_total",
+	.help = "Memory faults, queue aborts and resets of GPUs.",
+	.labels = { "kind" },
+};
+
+static const struct metric_type hip_errors = {
+	.name = "hip_errors_total",
+	.help = "Errors of HIP that a program turned into text.",
+	.labels = { "status" },
+};
+
 /* The first release recorded a call of HIP only where it had refused a module. */
 static void upgrade_call(struct event *call)
 {
@@ -84,6 +96,25 @@ const struct event_type hsa_event_types[] = {
 		.wording = "{|uri| }from {|base|}",
 		.retention = KEEP_LONGER,
 		.may_follow_exit = true,
+	},
+	{
+		.name = "hsa.fault",
+		.wording = "{|kind| fault}{ at |address|}{ on |gpu|}{ (|reason|)}{, |detail|}",
+		.level = LEVEL_FAILURE,
+		.metrics = METRICS(&faults),
+		.verdict = "gpu_fault",
+		.headline =
+			"had a {|kind| }fault{ at |address|}{ on |gpu|}{ (|reason|)}{, |detail|}",
+	},
+	{
+		.name = "hip.error",
+		.wording = "{|status|}{ x|count|}{ at |caller|}{: |reason|}",
+		.level = LEVEL_FAILURE,
+		.metrics = METRICS(&hip_errors),
+		.verdict = "gpu_code",
+		.verdict_only_if = "load_failed",
+		.headline = "could not use its GPU code{ at |caller|}{ (|status|)}{: |reason|}",
+		.is_counted = true,
 	},
 	{},
 };

@@ -13,8 +13,9 @@
 int hsa_open_memory(pid_t pid)
 {
 	__auto_close int folder = procfs_open(pid);
+	int memory = folder < 0 ? folder : openat(folder, "mem", O_RDONLY | O_CLOEXEC);
 
-	return openat(folder, "mem", O_RDONLY | O_CLOEXEC);
+	return memory < 0 ? -errno : memory;
 }
 
 static struct spool *copy_range(int fd, uint64_t offset, uint64_t size, struct pending_load *load)
@@ -38,6 +39,7 @@ struct file_search {
 	pid_t pid;
 	uint64_t address, offset;
 	int handle;
+	const struct fs_context *fs;
 };
 
 static void match_mapping(const struct mapping_notice *mapping, void *context)
@@ -49,14 +51,15 @@ static void match_mapping(const struct mapping_notice *mapping, void *context)
 	    search->address >= mapping->end)
 		return;
 	link = procfs_mapping_link(search->pid, mapping->start, mapping->end);
-	search->handle = fs_find(NULL, link, mapping->device, mapping->inode);
+	search->handle = fs_find_outside(search->fs, link, mapping->device, mapping->inode);
 	search->offset = search->address - mapping->start + mapping->offset;
 }
 
 void hsa_hold_mapped_file(const struct hit *hit, struct pending_load *load, const void *start,
 			  size_t size)
 {
-	struct file_search search = { (pid_t)hit->record->pid, load->address, 0, -1 };
+	struct file_search search = { (pid_t)hit->record->pid, load->address, 0, -1,
+				      &hit->process->fs };
 	__auto_free void *found = xzalloc(size);
 	__auto_close int fd = -1;
 
@@ -71,7 +74,7 @@ void hsa_hold_mapped_file(const struct hit *hit, struct pending_load *load, cons
 
 void hsa_copy_held_file(struct pending_load *load)
 {
-	if (load->file)
+	if (load->file && !load->bytes)
 		load->bytes = copy_range(load->file->fd, load->file->offset, load->size, load);
 }
 
@@ -116,7 +119,7 @@ static struct spool *copy_by_uri(const struct fetcher *fetcher, struct frozen_ob
 	if (!*uri.path)
 		return copy_range(fetcher->memory, uri.offset, uri.size, &frozen->load);
 	file = fs_open(fetcher->fs, uri.path);
-	if (file < 0 || fstat(file, &status))
+	if (file < 0 || fs_stat(fetcher->fs, file, &status))
 		return NULL;
 	return copy_range(file, uri.offset, uri.size ?: (uint64_t)status.st_size, &frozen->load);
 }
@@ -162,7 +165,11 @@ void hsa_fetch_object(const struct fetcher *fetcher, struct frozen_object *froze
 
 	read_at(fetcher->memory, frozen->node - sizeof(loaded), &loaded, sizeof(loaded));
 	image = copy_image(fetcher->memory, &loaded, frozen);
-	if (image) {
+	if (image && image->err) {
+		/* There is no room to check anything, and this says why. */
+		spool_free(bytes);
+		bytes = image;
+	} else if (image) {
 		bytes = if_matching(fetcher, image, bytes);
 		/* A file that has been deleted is still mapped, as long as its reader lives. */
 		if (!bytes) {
@@ -170,7 +177,10 @@ void hsa_fetch_object(const struct fetcher *fetcher, struct frozen_object *froze
 					   load);
 			bytes = if_matching(fetcher, image, bytes);
 		}
-		bytes = bytes ?: rebuild(fetcher, image, load);
+		if (!bytes) {
+			bytes = rebuild(fetcher, image, load);
+			frozen->is_rebuilt = bytes;
+		}
 		spool_free(image);
 	}
 	if (!bytes)

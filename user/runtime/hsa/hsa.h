@@ -5,7 +5,11 @@
 #include "hsa_records.h"
 #include "inspect/gpu/code_object.h"
 #include "recording/spool.h"
-#include "runtime/runtime.h"
+#include "runtime/hsa/chore.h"
+#include "runtime/hsa/queues.h"
+#include "runtime/repeats.h"
+
+extern const struct runtime hsa_runtime;
 
 enum parameter_type {
 	PARAMETER_ADDRESS, /* or a handle */
@@ -40,15 +44,26 @@ struct hsa_function {
 /* functions.c. A probe's op is its row. The loader table's come first, in its order. */
 extern const struct hsa_function hsa_functions[];
 extern const size_t hsa_function_count;
+/* The first with this action. */
+const struct hsa_function *hsa_function_for(enum hsa_action action);
+enum return_kind hsa_return_kind(const struct hsa_function *function);
 struct hsa_shape hsa_shape_of(const struct hsa_function *function);
 
 /* A plan's notes. */
 struct hsa_notes {
 	uint64_t r_debug; /* as plan_variable() gives it; 0 in HIP */
+	uint32_t newest_version; /* of the code objects that it loads */
 };
 
 /* plan.c */
 bool hsa_plan(struct planner *planner);
+/* Makes the function's shape the params of the probes to come, and returns its op. */
+uint16_t hsa_select(struct planner *planner, const struct hsa_function *function);
+
+/* plan_faults.c */
+void hsa_plan_faults(struct planner *planner);
+/* The variable that points to ROCr's Runtime object, as plan_variable() gives it, or 0. */
+uint64_t hsa_locate_runtime(struct planner *planner);
 
 struct held_file {
 	int fd;
@@ -66,24 +81,34 @@ struct pending_load {
 };
 
 struct loaded_object {
-	uint64_t node, delta, base, executable;
+	uint64_t node, delta, base, size, executable;
+	char object[SPOOL_NAME_SIZE]; /* empty if it is not stored */
 	uint64_t listed_at; /* when it was last seen in the list */
 	UT_hash_handle hh;
 	char uri[];
 };
 
-/* The bytes of the load that a thread is in the middle of. */
-struct partial_object {
-	uint32_t tid;
-	uint64_t time;
-	struct spool *bytes;
+struct gpu {
+	uint64_t agent;
+	uint32_t index, node;
+	char target[sizeof((struct hsa_gpu_record){}.target)]; /* as the runtime takes it to be */
+	char pci_address[24];
+	/* HSA_OVERRIDE_GFX_VERSION and what it hides, each empty where there is none or it is not
+	 * known. */
+	char override[sizeof((struct hsa_gpu_record){}.override)], true_target[16];
 };
 
 struct hsa_state {
-	VEC(struct partial_object) partials;
+	struct partial_object *partials;
 	VEC(struct pending_load) pending;
 	struct loaded_object *loaded;
+	struct waiting_event *backlog;
+	size_t backlog_count;
 	char *jitdump;
+	VEC(struct gpu) gpus;
+	struct seen_queues queues;
+	struct repeats repeats;
+	char *refusal; /* why HIP last refused GPU code, which explains its later errors */
 	/* The program's latest query for the length of a URI, which comes without a NUL. */
 	uint64_t measured_object, uri_length;
 	/* A bit for each function of the loader table that is not where the plan has it. */
@@ -98,6 +123,40 @@ void hsa_check_table(const struct hit *hit);
 
 /* reason.c. Adds `status`, and for a failure `reason` and its evidence. */
 void hsa_add_status(const struct hit *hit, struct value *fields);
+void hsa_add_status_name(struct value *fields, uint32_t status);
+
+/* advice.c. Each writes whole sentences. */
+bool hsa_read_header(const struct hit *hit, struct code_header *header);
+/* For what is no linked code object. */
+void hsa_explain_format(struct buf *why, const struct code_header *header);
+/* For a load that ROCr has refused. Returns false if the object does not show why. */
+bool hsa_explain_load(const struct hit *hit, struct value *fields, struct buf *why);
+/* What to do about code for @targets, with spaces between, on a GPU. @gpu may be NULL. */
+void hsa_advise_target(struct buf *why, const char *targets, const struct gpu *gpu,
+		       const char *gpu_target);
+bool hsa_targets_serve(const char *targets, const char *gpu_target);
+
+/* hip.c */
+bool hsa_is_hip_library(const char *path);
+void hsa_explain_refusal(const struct hit *hit, struct value *fields, struct buf *why);
+void hsa_report_hip_error(const struct hit *hit);
+
+/* gpus.c. Those that find one return NULL where it is not known. */
+void hsa_note_gpu(const struct hit *hit);
+const struct gpu *hsa_gpu_of_agent(const struct hsa_state *state, uint64_t agent);
+const struct gpu *hsa_gpu_of_node(const struct hsa_state *state, uint32_t node);
+/* "GPU 0 (gfx90a at 0000:c1:00.0)". Allocated. */
+char *hsa_name_gpu(const struct gpu *gpu);
+/* Adds `gpu`, unless it is NULL. */
+void hsa_add_gpu(struct value *fields, const struct gpu *gpu);
+
+/* fault.c */
+void hsa_report_fault(const struct hit *hit);
+void hsa_watch_callback(const struct hit *hit);
+
+/* in_flight.c */
+void hsa_describe_thread(const struct hit *hit, const struct stack *stack, bool is_alive,
+			 struct value *fields);
 
 /* partial_object.c */
 void hsa_take_piece(const struct hit *hit);
@@ -122,6 +181,7 @@ struct frozen_object {
 	const char *uri; /* may be NULL */
 	struct pending_load load; /* taken over */
 	bool is_existing;
+	bool is_rebuilt; /* from the runtime's copy, which has no lines */
 };
 
 void hsa_report_load(const struct hit *hit, struct frozen_object *frozen);
@@ -129,9 +189,24 @@ void hsa_note_added(const struct hit *hit);
 void hsa_note_removed(const struct hit *hit);
 /* Without a @cause, no events are made. */
 void hsa_unload_all(const struct hit *hit, const char *cause);
+/* Notes what has become known of the object. Both may be NULL. */
+void hsa_complete_loaded(struct hsa_state *state, const struct frozen_object *frozen,
+			 const struct code_header *header, const char *stored);
+const struct loaded_object *hsa_loaded_at(const struct hsa_state *state, uint64_t address);
 
-/* catalogue.c. What the object holds, valid until the next call; or a warning and NULL. */
-const struct code_object *hsa_describe_object(struct inspector *inspector, struct spool *bytes,
+/* backlog.c */
+/* Like emit(), for an event that may have to wait for a load before it. */
+void hsa_emit(const struct hit *hit, struct event *event);
+/* Takes over the object's load. */
+void hsa_queue_load(const struct hit *hit, const struct frozen_object *frozen);
+/* Emits what is ready, or with @wait, all. */
+void hsa_work_off(struct decoder_process *process, struct hsa_state *state, bool wait);
+
+/* load_event.c. Fills in @event and emits it, and then the kernels. */
+void hsa_emit_load(const struct hit *hit, struct event *event, const struct frozen_object *frozen);
+
+/* catalogue.c. What the object holds, valid until the next call; or NULL, which it admits. */
+const struct code_object *hsa_describe_object(const struct hit *hit, int fd, const char *name,
 					      const char *uri);
 
 /* fetch.c. Gets an object that no probe has sent, from the running process or its file. */

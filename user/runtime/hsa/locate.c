@@ -7,6 +7,7 @@
 #define GET_INFO_INDEX 4
 #define DEBUG_BREAK_SIZE_MAX 48
 #define CANDIDATES_MAX 256
+#define COPIES_MAX 4
 
 /* Adds the functions whose addresses an instruction takes, directly or from a constant. */
 static void add_named_functions(struct elf_file *file, const struct instruction *instruction,
@@ -160,4 +161,39 @@ uint64_t locate_debug_break(struct elf_file *file, uint64_t r_debug)
 	free(users.items);
 	free(named.items);
 	return matches == 1 ? found : 0;
+}
+
+address_set locate_users(struct elf_file *file, const void *constant, size_t size)
+{
+	address_set users = {};
+	uint64_t at = 0;
+
+	/* A compiler may start a loop over a table from its second member. */
+	for (int i = 0; i < COPIES_MAX && (at = elf_find_bytes(file, constant, size, at)); i++)
+		scan_users(file, at, sizeof(uint64_t) + 1, &users);
+	return users;
+}
+
+uint64_t locate_favourite_variable(struct elf_file *file, uint64_t function)
+{
+	listing code = scan_function(file, function);
+	address_set variables = {};
+	uint64_t favourite = 0;
+	size_t most = 0;
+
+	vec_for_each(instruction, &code)
+		if (instruction->data && elf_segment_at(file, instruction->data) &&
+		    !elf_at(file, instruction->data, 1))
+			address_set_add(&variables, instruction->data);
+	vec_for_each(variable, &variables) {
+		size_t uses = 0;
+
+		vec_for_each(instruction, &code)
+			uses += instruction->data == *variable;
+		favourite = uses > most ? *variable : favourite;
+		most = MAX(most, uses);
+	}
+	free(variables.items);
+	free(code.items);
+	return favourite;
 }

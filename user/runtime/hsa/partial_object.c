@@ -10,86 +10,127 @@
 #define PARTIALS_MAX 1024
 #define COPY_SIZE (512 * KIB)
 
+/* The bytes of the load that a thread is in the middle of. */
+struct partial_object {
+	struct hsa_copy_key key;
+	struct spool *bytes; /* NULL once a copy has failed */
+	struct chore copying;
+	uint64_t address, size; /* of what is to be copied */
+	UT_hash_handle hh;
+};
+
+static struct partial_object *find(const struct hsa_state *state, uint64_t tid)
+{
+	struct partial_object *partial;
+
+	HASH_FIND(hh, state->partials, &tid, sizeof(tid), partial);
+	return partial;
+}
+
+/* A copy gives up within one step of its call's return, so this does not wait long. */
+static struct spool *take(struct hsa_state *state, struct partial_object *partial)
+{
+	struct spool *bytes;
+
+	chore_finish(&partial->copying);
+	bytes = partial->bytes;
+	HASH_DEL(state->partials, partial);
+	free(partial);
+	return bytes;
+}
+
 struct spool *hsa_take_partial(struct hsa_state *state, const struct record *record,
 			       uint64_t duration)
 {
-	vec_for_each(slot, &state->partials) {
-		struct partial_object partial = *slot;
+	struct partial_object *partial = find(state, record->tid);
 
-		if (partial.tid != record->tid)
-			continue;
-		*slot = state->partials.items[--state->partials.count];
-		if (partial.time == record->time || partial.time == record->time - duration)
-			return partial.bytes;
-		spool_free(partial.bytes);
-		break;
-	}
+	if (!partial)
+		return NULL;
+	if (partial->key.time == record->time || partial->key.time == record->time - duration)
+		return take(state, partial);
+	spool_free(take(state, partial));
 	return NULL;
 }
 
-static void keep(const struct hit *hit, struct spool *bytes)
+/* Without one, the object is fetched at its freeze. */
+static struct partial_object *begin(const struct hit *hit)
 {
 	struct hsa_state *state = hit->state;
+	struct partial_object *partial = find(state, hit->record->tid);
 
-	if (state->partials.count < PARTIALS_MAX)
-		*vec_add(&state->partials) =
-			(struct partial_object){ hit->record->tid, hit->record->time, bytes };
-	else
-		spool_free(bytes);
+	if (partial && partial->key.time == hit->record->time)
+		return partial;
+	if (partial)
+		spool_free(take(state, partial));
+	if (HASH_COUNT(state->partials) == PARTIALS_MAX)
+		return NULL;
+	partial = xzalloc(sizeof(*partial));
+	partial->key = (struct hsa_copy_key){ hit->record->time, hit->record->tid };
+	partial->bytes = spool_new();
+	HASH_ADD(hh, state->partials, key.tid, sizeof(partial->key.tid), partial);
+	return partial;
 }
 
 void hsa_take_piece(const struct hit *hit)
 {
 	const struct blob_record *piece = (const void *)hit->record;
-	struct spool *bytes = hsa_take_partial(hit->state, hit->record, 0) ?: spool_new();
+	struct partial_object *partial = begin(hit);
 
-	spool_write(bytes, piece->data, piece->size);
-	keep(hit, bytes);
+	if (partial)
+		spool_write(partial->bytes, piece->data, piece->size);
 }
 
-/* Tells the probes of each step, and fails once the call has given up. */
-static int copy(const struct hsa_copy_record *record, const struct hsa_copy_key *key,
-		struct spool *bytes)
+/* Fails once the call has given up. */
+static int copy(struct partial_object *partial)
 {
-	static uint64_t copied;
 	__auto_free void *piece = xresize(NULL, 1, COPY_SIZE);
+	struct spool *bytes = partial->bytes;
 	bool is_wanted;
 
-	while (bytes->size < record->size) {
-		size_t wanted = MIN(record->size - bytes->size, COPY_SIZE);
+	while (bytes->size < partial->size) {
+		size_t wanted = MIN(partial->size - bytes->size, COPY_SIZE);
 		struct iovec to = { piece, wanted };
-		struct iovec from = { (void *)(uintptr_t)(record->address + bytes->size), wanted };
+		struct iovec from = { (void *)(uintptr_t)(partial->address + bytes->size), wanted };
 		ssize_t size;
 
-		if (bpf_map_lookup_elem(kernel_map("hsa_copies"), key, &is_wanted))
+		if (bpf_map_lookup_elem(kernel_map("hsa_copies"), &partial->key, &is_wanted))
 			return -ECANCELED;
-		size = process_vm_readv((pid_t)record->head.tid, &to, 1, &from, 1, 0);
+		size = process_vm_readv((pid_t)partial->key.tid, &to, 1, &from, 1, 0);
 		if (size < 0)
 			return -errno;
 		spool_write(bytes, piece, size);
-		copied += size;
-		bpf_map_update_elem(kernel_map("hsa_copied"), &(uint32_t){ 0 }, &copied, BPF_ANY);
 	}
 	return 0;
 }
 
+static void copy_during_call(struct chore *chore)
+{
+	struct partial_object *partial = container_of(chore, struct partial_object, copying);
+	int err = copy(partial);
+
+	/* If we may not read the process, the request stays open and the probe does its best. */
+	if (err == -EPERM || bpf_map_delete_elem(kernel_map("hsa_copies"), &partial->key) || err) {
+		spool_free(partial->bytes);
+		partial->bytes = NULL;
+	}
+}
+
 void hsa_copy_object(const struct hit *hit)
 {
-	const struct hsa_copy_key key = { hit->record->time, hit->record->tid };
-	struct spool *bytes = spool_new();
-	int err = copy((const void *)hit->record, &key, bytes);
+	const struct hsa_copy_record *record = (const void *)hit->record;
+	struct partial_object *partial = begin(hit);
 
-	spool_free(hsa_take_partial(hit->state, hit->record, 0));
-	/* If we may not read the process, the request stays open and the probe does its best. */
-	if (err != -EPERM && !bpf_map_delete_elem(kernel_map("hsa_copies"), &key) && !err)
-		keep(hit, bytes);
-	else
-		spool_free(bytes);
+	if (!partial)
+		return;
+	partial->address = record->address;
+	partial->size = record->size;
+	chore_start(&partial->copying, copy_during_call);
 }
 
 void hsa_drop_partials(struct hsa_state *state)
 {
-	vec_for_each(partial, &state->partials)
-		spool_free(partial->bytes);
-	free(state->partials.items);
+	struct partial_object *partial, *next;
+
+	HASH_ITER(hh, state->partials, partial, next)
+		spool_free(take(state, partial));
 }

@@ -99,15 +99,20 @@ void hsa_scan_existing(const struct existing_process *existing)
 	node_list nodes = {};
 	int tries = 0;
 
+	if (r_debug && memory < 0 && procfs_is_running(pid))
+		loss_admit("process", pid, "cannot read what process %d has already loaded: %s",
+			   pid, strerror(-memory));
 	/* Until the dynamic loader has filled in the GOT, nothing can have been loaded. */
 	if (memory < 0 || !procfs_task_status(pid, pid, &status) ||
 	    (r_debug & DATA_INDIRECT && !read_at(memory, address, &address, sizeof(address))) ||
 	    !read_at(memory, address, &(struct debug_list){}, sizeof(struct debug_list)))
 		return;
+	queues_find(pid, memory);
 	while (!read_list(memory, address, &nodes) && ++tries < TRIES_MAX)
 		usleep(500);
 	if (tries == TRIES_MAX && procfs_is_running(pid))
-		log_warning(
+		loss_admit(
+			"process", pid,
 			"cannot tell what process %d has already loaded: its list keeps changing",
 			pid);
 	head.time = now_ns();

@@ -9,7 +9,8 @@ static size_t entries_fetched(const struct hsa_call_record *record)
 
 	if (hsa_functions[record->head.op].parameters[2].type == PARAMETER_SIZE)
 		return record->args[2] / sizeof(uint64_t);
-	return minor_version < ARRAY_SIZE(by_minor_version) ? by_minor_version[minor_version] : 0;
+	/* A later table only adds to the end. */
+	return by_minor_version[MIN(minor_version, ARRAY_SIZE(by_minor_version) - 1)];
 }
 
 static const struct planned_probe *planned(const struct plan *plan, uint16_t op)
@@ -30,7 +31,7 @@ void hsa_check_table(const struct hit *hit)
 	for (size_t op = 0; op < count; op++) {
 		const struct planned_probe *probe = planned(hit->plan, op);
 		uint64_t offset = hit_file_offset(hit, table[op]);
-		struct site site = { .op = op, .returns = RETURN_PROBED };
+		struct site site = { .op = op, .returns = hsa_return_kind(&hsa_functions[op]) };
 		struct hsa_layout *layout = (void *)site.params;
 
 		if (!offset || state->refuted & 1 << op ||
@@ -41,7 +42,8 @@ void hsa_check_table(const struct hit *hit)
 		layout->shape.is_from_table = true;
 		hit_probe(hit, table[op], hsa_functions[op].name, site);
 		if (probe)
-			log_warning(
+			loss_admit(
+				"probe", (pid_t)hit->record->pid,
 				"process %u has %s at file offset %#jx, not %#jx; probing it there from now on (give --locate to miss no call)",
 				hit->record->pid, hsa_functions[op].name, (uintmax_t)offset,
 				(uintmax_t)probe->function_offset);

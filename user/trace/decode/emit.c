@@ -48,6 +48,8 @@ void emit(struct event *event)
 	event->real_ns = event->mono_ns + wall_clock_offset;
 	event->host = node.nodename;
 	total_of(event->type)->count += event_weight(event);
+	if (event_is(event, "lost"))
+		lost += event_amount(event, "count");
 	vec_for_each(output, &outputs)
 		(*output)->write(*output, event);
 	event_free(event);
@@ -60,7 +62,6 @@ uint64_t emit_not_before_start(uint64_t time)
 
 void emit_lost(const char *where, uint64_t count)
 {
-	lost += count;
 	if (count)
 		emit(event_new_loss(where, count));
 }

@@ -249,7 +249,7 @@ void snapshot_describe(const struct hit *hit, const struct stack *stack, bool is
 	struct hit own = *hit;
 
 	for (int i = 0; runtimes[i]; i++) {
-		if (!(mapped & 1 << i) || !runtimes[i]->describe_thread)
+		if (!(mapped & 1 << i || hit->process->states[i]) || !runtimes[i]->describe_thread)
 			continue;
 		own.state = decoder_process_state(hit->process, i);
 		runtimes[i]->describe_thread(&own, stack, is_alive, fields);
