@@ -203,23 +203,29 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 	return 0;
 }
 
-static __always_inline void before_exit(void)
+static __always_inline void before_exit(__u32 own_status)
 {
 	struct task_struct *task = current_task();
-	__u32 status = BPF_CORE_READ(task, signal, group_exit_code);
+	bool is_group_exit = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
+	__u32 status = is_group_exit ? BPF_CORE_READ(task, signal, group_exit_code) : own_status;
 
+	/* Before Linux 5.17, the exit of a process's only thread is no group exit. */
+	if (!is_group_exit && BPF_CORE_READ(task, signal, nr_threads) > 1)
+		return;
 	/* Only the thread that has called exit() gets here without a signal. */
-	if (BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT && !STATUS_SIGNAL(status) &&
-	    !(BPF_CORE_READ(task, flags) & PF_SIGNALED) && BPF_CORE_READ(task, mm) &&
-	    is_of_interest(status))
+	if (!STATUS_SIGNAL(status) && !(BPF_CORE_READ(task, flags) & PF_SIGNALED) &&
+	    BPF_CORE_READ(task, mm) && is_of_interest((int)status))
 		send_ending(ENDING_EXIT, 0, (__s32)status, 0);
 }
 
 /* Before Linux 6.16 the memory is gone by the time of the tracepoint below. */
 SEC("kprobe")
-int on_do_exit(struct pt_regs *regs __unused)
+int on_do_exit(struct pt_regs *regs)
 {
-	before_exit();
+	__u64 args[ARGUMENT_MAX];
+
+	copy_arguments(args, regs);
+	before_exit(args[0]);
 	return 0;
 }
 
@@ -263,7 +269,7 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(struct bpf_raw_tracepoint_args *context __unused)
 {
 	if (settings.memory_at_exit)
-		before_exit();
+		before_exit(0);
 	forget_thread(bpf_get_current_pid_tgid());
 	if (!BPF_CORE_READ(current_task(), signal, live.counter))
 		send_exit();

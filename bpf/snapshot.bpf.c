@@ -29,6 +29,12 @@ static __always_inline struct task_struct *task_of_folder(__u64 fd)
 	return pid && BPF_CORE_READ(task, thread_pid) == pid ? task : NULL;
 }
 
+/* Kernels differ in the size of this member. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 /* Never attached: the collector runs it itself. Returns whether the thread is still there. */
 SEC("raw_tp")
 int look_at_task(struct bpf_raw_tracepoint_args *context)
@@ -40,7 +46,7 @@ int look_at_task(struct bpf_raw_tracepoint_args *context)
 	if (!look || !task)
 		return false;
 	look->switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
-	look->is_on_cpu = BPF_CORE_READ(task, on_cpu);
+	look->is_on_cpu = is_on_cpu(task);
 	look->main_stack_end = BPF_CORE_READ(task, mm, start_stack);
 	look->thread_pointer = thread_pointer_of(task);
 	if (!read_registers(&regs, task))
@@ -49,7 +55,7 @@ int look_at_task(struct bpf_raw_tracepoint_args *context)
 	look->registers.ip = REG_IP(&regs);
 	look->registers.sp = REG_SP(&regs);
 	/* The kernel counts a switch before it takes the thread off its CPU. */
-	look->is_on_cpu |= BPF_CORE_READ(task, on_cpu) != 0;
+	look->is_on_cpu |= is_on_cpu(task);
 	return look->main_stack_end != 0;
 }
 

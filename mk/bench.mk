@@ -7,7 +7,7 @@ ROWS ?=
 BENCH_DIR := $(BUILD)/bench
 
 PACKAGES_bench = $(PACKAGES_demo) bpftrace hpcc libmpich12 python3-pytest python3-jsonschema \
-	python3-msgpack time
+	python3-msgpack time elfutils gdb
 
 .PHONY: bench bench-programs
 

@@ -4,17 +4,18 @@
 
 OPENMPI_INCLUDES = $(addprefix -isystem ,$(shell mpicc.openmpi --showme:incdirs))
 OPENMPI_FLAGS = $(OPENMPI_INCLUDES) $(shell mpicc.openmpi --showme:link)
+MPI_DEMOS := $(addprefix $(BUILD)/fixtures/,solver halo)
 
 .PHONY: demo demo-programs
 
 demo: deps-demo
 	+@$(call then_give_back,$(SUBMAKE) demo-programs && tests/demo/demo.sh $(BUILD))
 
-demo-programs: all $(BUILD)/fixtures/solver hsa-fixtures adump-fixtures
+demo-programs: all $(MPI_DEMOS) hsa-fixtures adump-fixtures
 	@:
 
-$(BUILD)/fixtures/solver: tests/demo/solver.c
+$(MPI_DEMOS): $(BUILD)/fixtures/%: tests/demo/%.c
 	$(call say,CC)
 	$(Q)$(CC) $(FIXTURE_LINK) $(OPENMPI_FLAGS)
 
-tidy/tests/demo/solver.c: TIDY_FLAGS = $(OPENMPI_INCLUDES)
+tidy/tests/demo/%.c: TIDY_FLAGS = $(OPENMPI_INCLUDES)

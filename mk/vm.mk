@@ -19,18 +19,25 @@ ARM64_BUILD = BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gn
 	CPPFLAGS=--sysroot=$(ARM64_ROOT) LDFLAGS=--sysroot=$(ARM64_ROOT) \
 	OPENMPI_FLAGS='-I$(ARM64_MPI)/include -L$(ARM64_MPI)/lib -lmpi'
 
-.PHONY: test-vm vm-programs arm64-programs
+.PHONY: test-vm vm-programs arm64-programs guest-programs
 
 test-vm: deps-vm
 	+@$(call then_give_back,$(SUBMAKE) vm-programs)
 	@ACCELSNOOP=$(BUILD)/accelsnoop VM_DIR=$(VM_DIR) KERNELS='$(KERNELS)' \
 		$(RUN_TESTS) -- tests/vm $(PYTEST_FLAGS)
 
-vm-programs: demo-programs $(KERNELS:%=$(VM_DIR)/linux-%) $(if $(WITH_ARM64),arm64-programs)
+vm-programs: guest-programs $(KERNELS:%=$(VM_DIR)/linux-%) $(if $(WITH_ARM64),arm64-programs)
 	@:
 
 arm64-programs: $(ARM64_ROOT)
-	+@$(MAKE) --no-print-directory $(ARM64_BUILD) demo-programs
+	+@$(MAKE) --no-print-directory $(ARM64_BUILD) guest-programs
+
+guest-programs: demo-programs $(FIXTURE_DIR)/ending
+	@:
+
+$(FIXTURE_DIR)/ending: tests/fixtures/collector/ending.cc $(FIXTURE_DIR)/libascend_dump.so
+	$(call say,CXX)
+	$(Q)$(CXX) $< $(FIXTURE_LINK) -O1 $(WITH_ADUMP)
 
 $(VM_DIR)/linux-%:
 	$(call say,APT)

@@ -11,6 +11,7 @@ static const struct command {
 	const char *summary; /* NULL for a command that only accelsnoop itself runs */
 } commands[] = {
 	{ "record", cmd_record, "trace a command, running processes or the whole node" },
+	{ "stacks", cmd_stacks, "say where every rank is now, without stopping any" },
 	{ "report", cmd_report, "say what happened, over one recording or one from each node" },
 	{ "resolve", cmd_resolve, "map a device address to its kernel and source line" },
 	{ "export", cmd_export, "convert a recording for perf, flame graphs or Perfetto" },

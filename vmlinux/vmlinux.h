@@ -116,7 +116,7 @@ struct css_set {
 
 struct signal_struct {
 	atomic_t live;
-	int group_exit_code;
+	int nr_threads, group_exit_code;
 	unsigned int flags;
 	struct mm_struct *oom_mm;
 };

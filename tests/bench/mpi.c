@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Usage: mpi pingpong|storm|distinct|burst COUNT. Rank 0 prints the clock around the work. */
+/* Usage: mpi WORKLOAD COUNT. Rank 0 prints the clock around the work. */
 #include <err.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,12 +77,41 @@ static void fail_distinctly(long count)
 		fail_below(16 * place, ERRORS_PER_PLACE);
 }
 
+static void ignore(int number)
+{
+	(void)number;
+}
+
+static void raise_and_handle(int number, long count)
+{
+	signal(number, ignore);
+	while (count--)
+		raise(number);
+}
+
+/* The launcher would kill those that are slow to get here, so all wait for a signal. */
+static __attribute__((noinline)) void crash_below(size_t bytes)
+{
+	char padding[bytes];
+	sigset_t go;
+
+	explicit_bzero(padding, bytes);
+	sigemptyset(&go);
+	sigaddset(&go, SIGWINCH);
+	sigprocmask(SIG_BLOCK, &go, NULL);
+	signal(SIGWINCH, ignore);
+	puts("ready");
+	sigemptyset(&go);
+	sigsuspend(&go);
+	*(volatile char *)(long)padding[0] = 1;
+}
+
 int main(int argc, char **argv)
 {
 	long count;
 
 	if (argc != 3)
-		errx(2, "usage: mpi pingpong|storm|distinct|burst COUNT");
+		errx(2, "usage: mpi WORKLOAD COUNT");
 	count = strtol(argv[2], NULL, 0);
 	setlinebuf(stdout);
 	MPI_Init(&argc, &argv);
@@ -101,6 +131,15 @@ int main(int argc, char **argv)
 		pause_all();
 		print_clock();
 		fail_distinctly(count);
+	} else if (strcmp(argv[1], "signals") == 0) {
+		print_clock();
+		raise_and_handle(SIGUSR1, count);
+	} else if (strcmp(argv[1], "faults") == 0) {
+		print_clock();
+		raise_and_handle(SIGSEGV, count);
+	} else if (strcmp(argv[1], "crash") == 0) {
+		pause_all();
+		crash_below(DEEP_STACK);
 	} else {
 		pause_all();
 		print_clock();

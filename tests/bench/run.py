@@ -10,6 +10,7 @@ from pathlib import Path
 
 import rows_calls
 import rows_collector
+import rows_endings
 import rows_mpi
 import rows_recording
 import rows_slurm
@@ -23,6 +24,7 @@ ROWS = {row.__name__: row for row in [
     rows_calls.rate, rows_mpi.error, rows_mpi.storm, rows_mpi.burst, rows_collector.start,
     rows_collector.attach, rows_collector.leave, rows_collector.idle, rows_collector.churn,
     rows_calls.load, rows_collector.scale, rows_recording.delay, rows_recording.report,
+    rows_endings.signals, rows_endings.crashes, rows_endings.stacks,
     rows_slurm.prolog]}
 
 

@@ -87,12 +87,14 @@ def test_a_signal_reaches_the_command_once(start_record, emitter, tmp_path, send
     assert tags(run.events) == [1001]
 
 
-def test_a_signal_that_ends_the_command_leaves_a_whole_recording(start_record, emitter):
+@pytest.mark.parametrize("send, number", [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGQUIT)])
+def test_a_signal_that_ends_the_command_leaves_a_whole_recording(start_record, emitter, send,
+                                                                 number):
     run = start_record("--", *emitter("emit=1001", "pause"))
     run.wait_output("paused")
-    run.signal(signal.SIGTERM)
+    send(run.pid, number)
     run.wait_event("end")
-    assert run.wait(128 + signal.SIGTERM).events.one("process.exit", signal=signal.SIGTERM)
+    assert run.wait(128 + number).events.one("process.exit", signal=number)
 
 
 @pytest.mark.parametrize("wrapper", [[], ["sudo"]], ids=["plain", "sudo"])

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """The modes and options of `record`: whom it traces, with which libraries, and what it writes."""
 import collections
+import json
 import os
 import re
 import signal
@@ -12,8 +13,10 @@ import pytest
 
 from harness import events as jsonl
 from harness.builder import build_id
-from harness.emitter import emitted, recorded, tags
-from harness.process import wait_until
+from harness.emitter import accounted, emitted, made, recorded, tags
+from harness.node import as_user
+from harness.process import tool, wait_until
+from harness.resources import bpf_objects
 
 FAMILY = ["emit=1001", "thread", "emit=1002", "fork", "emit=1003", "exec", "emit=1004", "thread",
           "exec", "emit=1005", "fork", "handover", "emit=1006"]
@@ -216,3 +219,49 @@ def test_max_size_bounds_the_folder_and_accounts_for_what_it_removes(start_recor
     # What was removed includes the few events before the first call.
     assert 0 <= kept + run.events.of("lost", where="rotation").total() - 24001 < 10
     assert str(kept) in accelsnoop("report", "--json", run.dir).stdout
+
+
+def test_only_the_programs_of_the_runtimes_asked_for_are_loaded(start_record, spawn):
+    def loaded(runtimes):
+        run = start_record("-e", runtimes, "-p", spawn("cat").pid)
+        ids = bpf_objects(run.pid)
+        names = {item.get("name", "") for kind in ("prog", "map")
+                 for item in json.loads(tool("bpftool", "-j", kind, "show"))
+                 if (kind, item.get("id")) in ids}
+        run.stop()
+        return {name.partition("_")[0] for name in names} & {"mpi", "hsa", "adump"}
+    assert loaded("adump") == {"adump"} and loaded("all") == {"mpi", "hsa", "adump"}
+
+
+def test_the_spellings_that_people_type(start_record, paused, emitter):
+    targets = [paused(*emitter("pause", f"emit={tag}")) for tag in (1001, 1002)]
+    run = start_record("-d", "5m", "--stall", "1.5H", "-p", *(target.pid for target in targets))
+    for target in targets:
+        target.wait()
+    assert tags(run.wait().events) == [1001, 1002]
+
+
+def test_a_shifted_clock_is_refused_for_the_collector_and_fine_for_a_target(record, emitter):
+    shifted = ["unshare", "--time", "--monotonic=86400", "--fork"]
+    assert "time namespace" in record("--", "true", wrapper=shifted, status=125).stderr
+    began = time.monotonic_ns()
+    event = record("--", *shifted, *emitter("emit=1001")).events.one("adump.register")
+    assert began < event["mono_ns"] < time.monotonic_ns() and event["caller"]
+
+
+@pytest.mark.slow
+def test_one_user_cannot_fill_the_table_of_threads(start_record, paused, emitter):
+    """Another user has room at once, and the hog's own user once the hog has gone."""
+    hog = paused(*as_user("daemon"), *emitter("pause", "crowd=8200", "pause"))
+    other = paused(*as_user("bin"), *emitter("pause", "crowd=100", "thread", "emit=1001"))
+    own = paused(*as_user("daemon"), *emitter("pause", "thread", "emit=1002"))
+    run = start_record("-q", "--stacks", "none", "-p", hog.pid, other.pid, own.pid)
+    hog.send()
+    hog.wait_output("made")
+    other.wait()
+    hog.wait()
+    own.wait()
+    events = run.wait().events
+    assert tags(events) == [1001, 1002] and events.of("lost", where="state")
+    assert len(events.of("adump.register", pid=other.pid)) == 101
+    assert accounted(events) == made(hog, other)

@@ -25,7 +25,7 @@ TIMEOUT = 400
 # there for ever. On one thread the CPUs take turns.
 ACCELERATOR = "tcg,thread=single"
 FIXTURES = ["solver", "libsimkfd.so", "topology/gfx900", "hsa-driver", "libascend_dump.so",
-            "adump_plugin.so", "adump-host"]
+            "adump_plugin.so", "adump-host", "ending", "halo"]
 CODE_OBJECTS = ["blas.co", "fill.co", "blas-gfx90a.co"]
 # Open MPI's components for networks, which the guest has no use for and would be slow to load.
 FABRICS = re.compile("ucx|uct|ofi|psm|openib|usnic|verbs")

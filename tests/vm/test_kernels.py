@@ -3,6 +3,7 @@
 import re
 
 from guest import X86
+from harness import events as event_lines
 from harness.builder import line_of
 from harness.gpu import BLAS, FILL, Trace, answers_in, symbols_in
 
@@ -106,3 +107,30 @@ def test_a_library_that_was_copied_up(guest):
     events = guest.scenario("copy_up").events
     assert events.of("adump.register").field("result") == [0, 0] and not events.of("lost")
     assert all(event["caller"].startswith("plugin.cpp:") for event in events.of("adump.register"))
+
+
+def test_endings(guest):
+    def place(name):
+        return f"ending.cc:{line_of('collector/ending.cc', f'/* at {name} */')}"
+
+    events = guest.scenario("endings", status=137).events
+    crashes, ends = events.of("process.crash"), events.of("process.exit")
+    crashed = [place(name) for name in ["segv"] * 4 + ["assertion", "uncaught", "null_call"]]
+    assert crashes.field("caller") == crashed
+    assert crashes.field("address") == ["0x1230"] * 4 + [None, None, "0x0"]
+    assert "cells must balance" in crashes[4]["message"]
+    assert crashes[5]["message"].endswith("'MeshError': negative volume")
+    assert ends.field("caller") == [*crashed, place("exits"), place("exits_at_once"), None,
+                                    place("eats")]
+    assert ends.field("oom") == [None] * 10 + [True] and not events.of("lost")
+
+
+def test_a_hang(guest):
+    run = guest.scenario("hang", status=1)
+    asked = event_lines.parse((guest.folder / "hang/stacks.jsonl").read_bytes())
+    assert run.events.one("job.stall_end")["cause"] == "exit"
+    for events, trigger in (run.events, "stall"), (asked, "request"), (run.events, "kill"):
+        for rank, function in enumerate(["MPI_Allreduce", "MPI_Recv"]):
+            place = f"halo.c:{line_of('../demo/halo.c', function)}"
+            stack = events.one("process.stack", trigger=trigger, rank=rank, caller=place)
+            assert stack["function"] == function

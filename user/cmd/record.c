@@ -11,6 +11,7 @@
 #include "output/jitdump.h"
 #include "output/live.h"
 #include "output/metrics.h"
+#include "output/report/closing.h"
 #include "output/stream.h"
 #include "trace/decode/emit.h"
 #include "trace/process/debug_search.h"
@@ -61,7 +62,7 @@ static void prepare_self(const sigset_t *signals)
 	mallopt(M_TRIM_THRESHOLD, 8 * MIB);
 }
 
-/* The live output comes last, so that it is still there for the others' closing messages. */
+/* The live output is still there for the others' closing messages, and the verdict follows it. */
 static bool open_outputs(const struct record_options *options)
 {
 	return (!options->listen || tracing_add_output(metrics_open(options->listen))) &&
@@ -69,7 +70,9 @@ static bool open_outputs(const struct record_options *options)
 	       (options->no_jitdump || tracing_add_output(jitdump_open())) &&
 	       tracing_add_output(events_file_open(options->max_size)) &&
 	       (!options->json || tracing_add_output(stream_open())) &&
-	       tracing_add_output(live_open(options->folder.path, options->quiet));
+	       tracing_add_output(live_open(options->folder.path, options->quiet)) &&
+	       (options->quiet || options->tracer.mode != MODE_COMMAND ||
+		tracing_add_output(closing_verdict_open()));
 }
 
 /* Returns whether to go on. */

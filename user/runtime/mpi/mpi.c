@@ -68,6 +68,18 @@ static bool plan(struct planner *planner)
 	return mpi_plan_open_mpi(planner) || mpi_plan_mpich(planner);
 }
 
+/* Such a library finds no launcher at all, and makes each process a world of its own. */
+static bool has_foreign_launcher(const struct hit *hit)
+{
+	const struct decoder_process *process = hit->process;
+	const struct process_facts *facts = &process->fs.facts;
+
+	if (starts_with(hit->plan->product, "Open MPI"))
+		return process->origin.launcher == LAUNCHER_HYDRA && facts->launcher &&
+		       origin_launcher_kind(facts->launcher_comm) == LAUNCHER_HYDRA;
+	return process->origin.launcher == LAUNCHER_OPEN_MPI && !mpi_notes(hit->plan)->speaks_pmix;
+}
+
 static struct event *lifecycle_event(const struct hit *hit, const char *type, bool *is_done)
 {
 	struct event *event;
@@ -79,6 +91,25 @@ static struct event *lifecycle_event(const struct hit *hit, const char *type, bo
 	value_add_string(&event->fields, "function", call_names[hit->record->op]);
 	if (hit->process->origin.size >= 0)
 		value_add_int(&event->fields, "size", hit->process->origin.size);
+	return event;
+}
+
+static struct event *init_event(const struct hit *hit, struct mpi_state *state)
+{
+	struct origin *origin = &hit->process->origin;
+	int rank = origin->rank, size = origin->size;
+	struct value *launcher;
+	struct event *event;
+
+	if (state->is_initialised || size == 1 || !has_foreign_launcher(hit))
+		return lifecycle_event(hit, "mpi.init", &state->is_initialised);
+	origin->rank = 0;
+	origin->size = 1;
+	event = lifecycle_event(hit, "mpi.init", &state->is_initialised);
+	launcher = value_add_object(&event->fields, "foreign_launcher");
+	value_add_int(launcher, "rank", rank);
+	if (size >= 0)
+		value_add_int(launcher, "size", size);
 	return event;
 }
 
@@ -107,7 +138,7 @@ static struct event *call_event(const struct hit *hit)
 
 	switch (record->head.op) {
 	case MPI_OP_INIT ... MPI_OP_SESSION_INIT:
-		return lifecycle_event(hit, "mpi.init", &state->is_initialised);
+		return init_event(hit, state);
 	case MPI_OP_FINALIZE ... MPI_OP_SESSION_FINALIZE:
 		return lifecycle_event(hit, "mpi.finalize", &state->is_finalised);
 	case MPI_OP_ADD_CLASS ... MPI_OP_ADD_STRING:

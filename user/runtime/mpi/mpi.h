@@ -26,6 +26,7 @@ struct mpi_notes {
 	uint32_t family;
 	/* From MPICH 4.2, a bit in a program's own code says whether the class is its own too. */
 	bool marks_added_classes;
+	bool speaks_pmix; /* MPICH, which can then run under Open MPI's launcher */
 	char class_texts[MPI_CLASS_COUNT][96]; /* MPICH's, not necessarily terminated */
 };
 

@@ -148,6 +148,7 @@ bool mpi_plan_mpich(struct planner *planner)
 				     symbol_find(file, "MPIR_Remove_error_class_impl");
 	plan_product(planner, notes->family == FAMILY_MPICH ? "MPICH" : "MPICH (standard ABI)",
 		     "MPII_Version_string");
+	notes->speaks_pmix = symbol_imported(file, "PMIx_Init") || symbol_find(file, "PMIx_Init");
 	mpich_find_layout(planner, (void *)planner->params, notes);
 
 	return_comm = plan_error_returns(planner);

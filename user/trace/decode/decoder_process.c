@@ -38,7 +38,8 @@ static void take_fs(struct decoder_process *process)
 	}
 	process->fs = fs;
 	process->has_fs = true;
-	origin_from_facts(&process->origin, &fs.facts);
+	if (!process->is_introduced)
+		origin_from_facts(&process->origin, &fs.facts);
 }
 
 /* A wrapper whose child has become a rank is no rank itself. Needs the lock. */

@@ -103,5 +103,7 @@ int emit_close(void)
 		err = (*output)->close(*output) ?: err;
 	free(outputs.items);
 	free(totals.items);
+	outputs = (typeof(outputs)){};
+	totals = (typeof(totals)){};
 	return err;
 }

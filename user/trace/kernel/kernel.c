@@ -18,6 +18,7 @@
 #define KERNEL_STACK_SIZE (16 * KIB)
 
 static struct accelsnoop_bpf *skeleton;
+static struct settings loaded_settings;
 
 static __printf(2, 0) int print_libbpf(enum libbpf_print_level level, const char *format,
 				       va_list args)
@@ -45,7 +46,7 @@ static uint32_t registers_offset(void)
 
 static void fit_to_kernel(const struct settings *settings)
 {
-	struct settings *fitted = (struct settings *)&skeleton->rodata->settings;
+	struct settings *fitted = &loaded_settings;
 	struct bpf_program *program;
 
 	*fitted = *settings;
@@ -55,6 +56,7 @@ static void fit_to_kernel(const struct settings *settings)
 	fitted->memory_at_exit = kernel_has(FEATURE_MEMORY_AT_EXIT);
 	fitted->task_registers = kernel_has(FEATURE_TASK_REGISTERS);
 	fitted->registers_offset = fitted->task_registers ? 0 : registers_offset();
+	memcpy((void *)&skeleton->rodata->settings, fitted, sizeof(*fitted));
 	bpf_object__for_each_program(program, skeleton->obj) {
 		if (!is_uprobe(program))
 			continue;
@@ -198,7 +200,7 @@ void kernel_unload(void)
 
 const struct settings *kernel_settings(void)
 {
-	return (const struct settings *)&skeleton->rodata->settings;
+	return &loaded_settings;
 }
 
 int kernel_map(const char *name)
