@@ -117,8 +117,8 @@ record() {
 	# The libraries that it remembers are named in the recording, so each user has a list.
 	export ACCELSNOOP_STATE=$SPOOL/user-$SLURM_JOB_UID
 	# shellcheck disable=SC2086 # OPTIONS are words
-	accelsnoop record -a --slurm-job "$SLURM_JOB_ID" --quiet --max-size "$MAX_SIZE" $OPTIONS \
-		-o "$run/recording" 2>"$run/log" &
+	accelsnoop record -a --slurm-job "$SLURM_JOB_ID" --quiet --no-jitdump --max-size "$MAX_SIZE" \
+		$OPTIONS -o "$run/recording" 2>"$run/log" &
 	collector=$!
 	{
 		while sign_in & ! read -r -t "$CHECK_EVERY" -u 3 && ! job_is_gone; do :; done
