@@ -23,7 +23,11 @@ BPF_CFLAGS := -target bpf -mcpu=v2 -O2 -g -fno-unroll-loops -fno-strict-aliasing
 	-D__TARGET_ARCH_$(ARCH) -Iinclude -Ivmlinux -Ivmlinux/$(ARCH)
 # msgpack-c changed its library's name in version 6.
 MSGPACK := $(if $(wildcard $(shell $(CC) -print-file-name=libmsgpack-c.so 2>/dev/null)),msgpack-c,msgpackc)
-LIBS := -lbpf -ldw -lelf -lZydis -liberty -l$(MSGPACK) -ljson-c -lmicrohttpd -lnettle -lseccomp -lz -lm
+# The shared libarchive brings libxml2 and ICU, which would take 3 MB in each collector process.
+LIBARCHIVE := $(or $(wildcard $(shell $(CC) $(LDFLAGS) -print-file-name=libarchive.a 2>/dev/null)),-larchive) \
+	-lzstd -llzma -lbz2
+LIBS := -lbpf -ldw -lelf -lZydis -liberty -l$(MSGPACK) -lmicrohttpd $(LIBARCHIVE) -lnettle \
+	-lseccomp -lz -lm
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SOURCES := $(sort $(shell find user -name '*.c'))

@@ -7,8 +7,8 @@ BUILD_COMMANDS = $(lastword $(CC)):gcc $(lastword $(CLANG)):clang $(BPFTOOL):bpf
 BUILD_HEADERS := stdio.h:libc6-dev bpf/libbpf.h:libbpf-dev libelf.h:libelf-dev \
 	elfutils/libdwfl.h:libdw-dev zlib.h:zlib1g-dev Zydis/Zydis.h:libzydis-dev \
 	libiberty/demangle.h:libiberty-dev msgpack.h:libmsgpack-dev uthash.h:uthash-dev \
-	json-c/json.h:libjson-c-dev microhttpd.h:libmicrohttpd-dev nettle/sha2.h:nettle-dev \
-	seccomp.h:libseccomp-dev
+	archive.h:libarchive-dev microhttpd.h:libmicrohttpd-dev nettle/sha2.h:nettle-dev \
+	seccomp.h:libseccomp-dev zstd.h:libzstd-dev lzma.h:liblzma-dev bzlib.h:libbz2-dev
 
 PACKAGES_build = $(foreach pair,$(BUILD_COMMANDS) $(BUILD_HEADERS),$(lastword $(subst :, ,$(pair))))
 PACKAGES_demo = $(PACKAGES_build) g++ lld iproute2 openmpi-bin libopenmpi-dev libhsa-runtime-dev

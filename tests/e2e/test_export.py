@@ -83,3 +83,21 @@ def test_a_failure_leaves_files_as_they_were(node, accelsnoop, tmp_path, args, s
     assert cause in message
     assert [path.read_text() for path in tmp_path.glob("out*")] == ["precious"]
     assert (node.dir / "events.jsonl").read_text() == node.text()
+
+
+def test_hosts_share_one_timeline_and_no_pid(accelsnoop, tmp_path):
+    nodes = [Node(tmp_path, "young", booted=-5), Node(tmp_path, "old", booted=-90000)]
+    nodes[0].process(10, 0).error(2)
+    nodes[1].process(10, 1).error(-60).error(2).error(2.5)
+    for form in ["trace", "perf"]:
+        accelsnoop("export", "--format", form, "-o", form, *(node.save() for node in nodes))
+    events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
+    tracks = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+    errors = [(tracks[e["pid"]], e["ts"] / 1e6 - 90000, e["args"].get("pid", e["pid"]))
+              for e in events if e.get("cat") == "mpi.error"]
+    assert errors == [("rank 0 (solver) on young", 2, 10),
+                      *(("rank 1 (solver) on old", at, 10) for at in (-60, 2, 2.5))]
+    samples = [line.split() for line in
+               tool("perf", "script", "-i", tmp_path / "perf", "-G", "-F", "pid,time").splitlines()]
+    assert [float(time[:-1]) - 90000 for _, time in samples] == [-60, 2, 2, 2.5]
+    assert len({pid for pid, _ in samples}) == 2

@@ -175,6 +175,21 @@ def test_slow_and_malformed_clients_delay_nothing(start_record, spawn, cleanup):
     run.stop()
 
 
+def test_clients_that_never_finish_keep_no_scrape_out(start_record, spawn, cleanup):
+    run = start_record("-p", spawn("cat").pid, "--listen", f":{PORT}")
+    clients = [cleanup.enter_context(socket.create_connection(("127.0.0.2", PORT)))
+               for _ in range(200)]
+    scrape = spawn("curl", "-s", f"127.0.0.1:{PORT}/metrics")
+
+    def has_ended():
+        for client in clients:
+            with contextlib.suppress(OSError):
+                client.send(b"G")
+        return scrape.status is not None
+    run.wait_while_running(has_ended, "the scrape")
+    assert "accelsnoop_build_info" in scrape.stdout
+
+
 def test_a_port_in_use(record, cleanup):
     cleanup.enter_context(socket.create_server(("127.0.0.1", PORT)))
     run = record("--listen", PORT, "--", "true", status=125)

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Any bytes as an events.jsonl, through the reader, the report and every export. */
+/* Any bytes as a file of events or an archive, through the reader, the report and every export. */
 #include <sys/mman.h>
 
+#include "analysis/selection.h"
 #include "analysis/summary.h"
 #include "output/export/export.h"
+#include "output/export/timeline.h"
 #include "output/report/text.h"
 #include "runtime/runtimes.h"
 
@@ -15,32 +17,52 @@ static void stay_silent(const char *line __maybe_unused, size_t size __maybe_unu
 
 static void report(char *path)
 {
-	struct reader *reader = reader_open(&path, 1);
-	struct event *summary = event_new("report");
+	struct reader *reader = reader_open(&path, 1, 2);
+	struct selection *selection = selection_new(&(struct selection_terms){ .job = "7" });
+	struct summary *summary = summary_new();
+	struct event *tree = event_new("report");
+	const struct event *event;
 	struct buf text = {};
 
-	summary_read(reader, &summary->fields);
-	report_put_text(&text, &summary->fields, false);
+	while (reader && (event = reader_next(reader)))
+		selection_survey(selection, event, 0);
+	selection_decide(selection, &text);
+	while (reader && (event = reader_next(reader))) {
+		selection_filter(selection, event);
+		summary_add(summary, event);
+	}
+	summary_end_recording(summary);
+	summary_finish(summary, 0, &tree->fields);
+	text.size = 0;
+	report_put_text(&text, &tree->fields, false);
 	if (memchr(text.data, '\033', text.size))
 		abort();
-	reader_close(reader);
-	event_free(summary);
+	if (reader)
+		reader_close(reader);
+	selection_free(selection);
+	event_free(tree);
 	buf_free(&text);
 }
 
 static void export(char *path, struct output *(*open_output)(const struct export_target *target))
 {
 	struct buf advice = {};
-	const struct export_target target = { fopen("/dev/null", "we"), "out", "/nonexistent",
-					      &advice };
-	struct reader *reader = reader_open(&path, 1);
-	struct output *output = open_output(&target);
+	struct export_target target = { NULL, "out", reader_open(&path, 1, 2), .advice = &advice };
+	struct timeline timeline = {};
 	const struct event *event;
+	struct output *output;
 
-	while ((event = reader_next(reader)))
-		output->write(output, event);
+	if (!target.reader)
+		return;
+	while ((event = reader_next(target.reader)))
+		timeline_survey(&timeline, event);
+	target.file = fopen("/dev/null", "we");
+	output = open_output(&target);
+	while ((event = reader_next(target.reader)))
+		output->write(output, timeline_place(&timeline, event));
 	output->close(output);
-	reader_close(reader);
+	reader_close(target.reader);
+	timeline_free(&timeline);
 	fclose(target.file);
 	buf_free(&advice);
 }

@@ -100,6 +100,47 @@ static void reads_times(void **state __maybe_unused)
 	}
 }
 
+static void reads_every_form_of_value(void **state __maybe_unused)
+{
+	static const char *const cases[][2] = {
+		{ " [ 1 ,\t-0 , null , false ] ", "[1,0,false]" },
+		{ "[3.0,1e3,1.5,1.8446744073709551615e19]",
+		  "[3,1000,\"1.5\",18446744073709551615]" },
+		{ "[999999999999999999,9223372036854775808,1e30]",
+		  "[999999999999999999,9223372036854775808,\"1e30\"]" },
+		{ "\"\\\"\\\\\\/\\n\\u00e9\\u6607\\ud83d\\ude00\"", "\"\\\"\\\\/\\né昇😀\"" },
+		{ "\"\\ud83d.\\ude00\\u0000\xff\"", "\"\ufffd.\ufffd\ufffd\\ufffd\"" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct event *holder = event_new("x");
+		struct buf out = {};
+
+		value_add_json(&holder->fields, "v", cases[i][0]);
+		json_put_value(&out, holder->fields.first);
+		assert_string_equal(buf_string(&out), cases[i][1]);
+		buf_free(&out);
+		event_free(holder);
+	}
+}
+
+static void refuses_what_is_not_json(void **state __maybe_unused)
+{
+	static const char *const values[] = { "[1,]", "{,}", "{\"a\"1}", "{a:1}",   "[1 2]",
+					      "[1}",  "tru", "nullx",	 "-",	    "1e",
+					      "0x10", "NaN", "-inf",	 "\"\\x\"", "\"\\u12\"",
+					      "'a'",  "" };
+	const char *problem;
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		__auto_free char *text = xformat("{\"type\":\"x\",\"v\":%s}", values[i]);
+
+		assert_null(parse(text));
+	}
+	for (size_t size = 0; size < strlen(line) - 1; size++)
+		assert_null(event_parse(line, size, &problem));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -107,6 +148,8 @@ int main(void)
 		cmocka_unit_test(reads_what_it_writes),
 		cmocka_unit_test(keeps_an_odd_key_as_text),
 		cmocka_unit_test(reads_times),
+		cmocka_unit_test(reads_every_form_of_value),
+		cmocka_unit_test(refuses_what_is_not_json),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

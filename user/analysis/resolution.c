@@ -38,7 +38,7 @@ static struct event *new_answer(const struct event *load, uint64_t address)
 	return answer;
 }
 
-static void take_load(struct resolution *resolution, const struct event *load)
+static void take_load(struct resolution *resolution, const struct event *load, size_t recording)
 {
 	uint64_t base = value_address(&load->fields, "base"), size = event_amount(load, "size");
 	struct query *queries = resolution->queries.items;
@@ -47,7 +47,7 @@ static void take_load(struct resolution *resolution, const struct event *load)
 	     i < resolution->queries.count && queries[i].address - base < size; i++) {
 		queries[i].is_held = true;
 		*vec_add(&resolution->holders) =
-			(struct holder){ queries[i].address, base,
+			(struct holder){ queries[i].address, base, recording,
 					 .answer = new_answer(load, queries[i].address) };
 	}
 }
@@ -75,20 +75,21 @@ static void take_unload(struct holder *holder, const struct event *unload)
 	buf_free(&time);
 }
 
-void resolution_take(struct resolution *resolution, const struct event *event)
+void resolution_take(struct resolution *resolution, const struct event *event, size_t recording)
 {
 	bool is_kernel = event_is(event, "hsa.kernel");
 
 	if (resolution->pid && event->pid != resolution->pid)
 		return;
 	if (event_is(event, "hsa.load"))
-		take_load(resolution, event);
+		take_load(resolution, event, recording);
 	if (!is_kernel && !event_is(event, "hsa.unload"))
 		return;
 	for (size_t i = resolution->first_open; i < resolution->holders.count; i++) {
 		struct holder *holder = &resolution->holders.items[i];
 
-		if (!holder->is_unloaded && holder->answer->pid == event->pid) {
+		if (!holder->is_unloaded && holder->answer->pid == event->pid &&
+		    holder->recording == recording) {
 			if (is_kernel)
 				take_kernel(holder, event);
 			else if (holder->base == value_address(&event->fields, "base"))

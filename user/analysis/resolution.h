@@ -12,6 +12,7 @@ struct query {
 /* One load that held one address. */
 struct holder {
 	uint64_t address, base;
+	size_t recording;
 	struct event *answer; /* who loaded what, and when */
 	/* From hsa.kernel, for when the object is no longer in the recording. */
 	char *kernel;
@@ -32,7 +33,7 @@ struct resolution {
 };
 
 void resolution_begin(struct resolution *resolution);
-void resolution_take(struct resolution *resolution, const struct event *event);
+void resolution_take(struct resolution *resolution, const struct event *event, size_t recording);
 /* Adds the function and the source line to the answer. @object may be NULL. */
 void resolution_complete(const struct holder *holder, const struct code_object *object);
 void resolution_free(struct resolution *resolution);

@@ -160,19 +160,3 @@ void summary_finish(struct summary *summary, uint64_t bad_lines, struct value *r
 	table_clear(&summary->hosts);
 	free(summary);
 }
-
-void summary_read(struct reader *reader, struct value *report)
-{
-	struct summary *summary = summary_new();
-	const struct event *event;
-	size_t recording = SIZE_MAX;
-
-	while ((event = reader_next(reader))) {
-		if (recording != SIZE_MAX && recording != reader_recording(reader))
-			summary_end_recording(summary);
-		recording = reader_recording(reader);
-		summary_add(summary, event);
-	}
-	summary_end_recording(summary);
-	summary_finish(summary, reader_bad_lines(reader), report);
-}

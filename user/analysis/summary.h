@@ -2,7 +2,7 @@
 /* Sums events up in one tree of values, which is then printed as text, JSON or HTML. */
 #pragma once
 
-#include "event/reader.h"
+#include "event/event.h"
 
 struct summary;
 
@@ -12,6 +12,3 @@ void summary_add(struct summary *summary, const struct event *event);
 void summary_end_recording(struct summary *summary);
 /* Adds the members that docs/report.md lists to @report, and frees the summary. */
 void summary_finish(struct summary *summary, uint64_t bad_lines, struct value *report);
-
-/* All of the above, for all that @reader has. */
-void summary_read(struct reader *reader, struct value *report);

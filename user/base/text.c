@@ -73,11 +73,28 @@ size_t utf8_decode(const char *text, uint32_t *character)
 	return size <= 4 && *character <= LAST_CHARACTER ? size : 0;
 }
 
-/* Controls, line separators, and the marks that reverse the direction of text. */
-static bool steers_display(uint32_t c)
+/*
+ * What steers a display or hides in it: Unicode 15's controls (Cc), formats (Cf), line separators
+ * (Zl, Zp) and default ignorable code points.
+ */
+static bool is_unseen(uint32_t c)
 {
-	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-	       (c >= 0x2066 && c <= 0x2069);
+	static const uint32_t ranges[][2] = {
+		{ 0x00, 0x1f },	      { 0x7f, 0x9f },	    { 0xad, 0xad },
+		{ 0x34f, 0x34f },     { 0x600, 0x605 },	    { 0x61c, 0x61c },
+		{ 0x6dd, 0x6dd },     { 0x70f, 0x70f },	    { 0x890, 0x891 },
+		{ 0x8e2, 0x8e2 },     { 0x115f, 0x1160 },   { 0x17b4, 0x17b5 },
+		{ 0x180b, 0x180f },   { 0x200b, 0x200f },   { 0x2028, 0x202e },
+		{ 0x2060, 0x206f },   { 0x3164, 0x3164 },   { 0xfe00, 0xfe0f },
+		{ 0xfeff, 0xfeff },   { 0xffa0, 0xffa0 },   { 0xfff0, 0xfffb },
+		{ 0x110bd, 0x110bd }, { 0x110cd, 0x110cd }, { 0x13430, 0x1343f },
+		{ 0x1bca0, 0x1bca3 }, { 0x1d173, 0x1d17a }, { 0xe0000, 0xe0fff },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges) && c >= ranges[i][0]; i++)
+		if (c <= ranges[i][1])
+			return true;
+	return false;
 }
 
 static bool is_plain(char c)
@@ -91,7 +108,7 @@ void buf_put_printable(struct buf *buf, const char *text)
 		uint32_t c = (unsigned char)*text;
 		size_t size = is_plain(*text) ? 1 : utf8_decode(text, &c);
 
-		if (size && !steers_display(c)) {
+		if (size && !is_unseen(c)) {
 			buf_put(buf, text, size);
 			text += size;
 			continue;
@@ -135,15 +152,15 @@ static size_t put_json_character(struct buf *buf, const char *text)
 		buf_printf(buf, "\\%c", c);
 	else if (c == '\n')
 		buf_puts(buf, "\\n");
-	else if (steers_display(c))
+	else if (is_unseen(c) && c > UINT16_MAX)
+		buf_printf(buf, "\\u%04x\\u%04x", 0xd800 + ((c - 0x10000) >> 10),
+			   0xdc00 + (c & 0x3ff));
+	else if (is_unseen(c))
 		buf_printf(buf, "\\u%04x", c);
 	else
 		buf_put(buf, text, size);
 	return size ?: 1;
 }
-
-/* For a byte, or for a vector of them. */
-#define NEEDS_ESCAPE(c) (((c) < ' ') | ((c) > '~') | ((c) == '"') | ((c) == '\\'))
 
 /* Nearly all text needs no escape, so this looks at eight bytes at a time. */
 static bool needs_escapes(const char *text, size_t size)
@@ -151,13 +168,13 @@ static bool needs_escapes(const char *text, size_t size)
 	int8_t __attribute__((vector_size(8))) bytes, found = {};
 
 	if (size < sizeof(bytes)) {
-		while (*text && !NEEDS_ESCAPE(*text))
+		while (*text && !JSON_NEEDS_ESCAPE(*text))
 			text++;
 		return *text;
 	}
 	for (size_t at = 0; at < size; at += sizeof(bytes)) {
 		memcpy(&bytes, text + MIN(at, size - sizeof(bytes)), sizeof(bytes));
-		found |= NEEDS_ESCAPE(bytes);
+		found |= JSON_NEEDS_ESCAPE(bytes);
 	}
 	return (uint64_t)found;
 }
@@ -171,7 +188,7 @@ void buf_put_json_string(struct buf *buf, const char *text)
 		buf_put(buf, text, size);
 	} else {
 		while (*text) {
-			if (NEEDS_ESCAPE(*text))
+			if (JSON_NEEDS_ESCAPE(*text))
 				text += put_json_character(buf, text);
 			else
 				buf_putc(buf, *text++);

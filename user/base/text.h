@@ -52,11 +52,13 @@ int buf_read_file(struct buf *buf, int folder, const char *path);
 void buf_printf(struct buf *buf, const char *format, ...) __printf(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list args) __printf(2, 0);
 
-/* For a terminal: control characters and invalid UTF-8 become \n, \t or \xNN. */
+/* For a terminal: controls, invisible characters and invalid UTF-8 become \n, \t or \xNN. */
 void buf_put_printable(struct buf *buf, const char *text);
 /* The same for a whole line, to which it adds the newline. */
 void buf_put_line(struct buf *buf, const char *format, ...) __printf(2, 3);
 void buf_vput_line(struct buf *buf, const char *format, va_list args) __printf(2, 0);
+/* For a byte, or a vector of them: whether it is more than plain ASCII within a JSON string. */
+#define JSON_NEEDS_ESCAPE(c) (((c) < ' ') | ((c) > '~') | ((c) == '"') | ((c) == '\\'))
 /* A quoted JSON string. Invalid UTF-8 becomes U+FFFD. */
 void buf_put_json_string(struct buf *buf, const char *text);
 /* "1.5 MiB" and "2.3 ms". */

@@ -6,13 +6,13 @@
 
 #include "cmd/cmd.h"
 #include "event/meaning.h"
-#include "event/reader.h"
 #include "output/export/export.h"
+#include "output/export/timeline.h"
 
 static const char help[] =
-	"Usage: accelsnoop export --format perf|folded|trace -o FILE DIR\n\n"
-	"Converts a recording for other tools. DIR is its folder, an events.jsonl, or - for\n"
-	"standard input.\n\n"
+	"Usage: accelsnoop export --format perf|folded|trace -o FILE PATH...\n\n"
+	"Converts recordings for other tools, and joins several hosts on one timeline.\n"
+	"PATH is whatever accelsnoop report takes.\n\n"
 	"Options:\n"
 	"  -f, --format FORMAT  perf: a perf.data whose samples are the events\n"
 	"                       folded: stacks for a flame graph\n"
@@ -27,11 +27,11 @@ static const char help[] =
 static const struct format {
 	const char *name;
 	struct output *(*open)(const struct export_target *target);
-	bool seeks;
+	bool seeks, has_times;
 } formats[] = {
-	{ "perf", perf_open, true },
-	{ "folded", folded_open, false },
-	{ "trace", trace_json_open, false },
+	{ "perf", perf_open, true, true },
+	{ "folded", folded_open, false, false },
+	{ "trace", trace_json_open, false, true },
 };
 
 /* A file is written under another name first, so that a failure leaves what was there. */
@@ -77,29 +77,33 @@ static int close_destination(struct destination *to, int err)
 	return err;
 }
 
-/* Closes both. */
-static int replay(struct reader *reader, struct output *output, FILE *file)
+static int replay(const struct format *format, struct export_target *target)
 {
+	struct timeline timeline = {};
 	const struct event *event;
+	struct output *output;
 	uint64_t lost = 0;
 	int err;
 
-	while (!ferror(file) && (event = reader_next(reader))) {
+	while (format->has_times && (event = reader_next(target->reader)))
+		timeline_survey(&timeline, event);
+	target->is_joined = timeline.is_joined;
+	output = format->open(target);
+	while (!ferror(target->file) && (event = reader_next(target->reader))) {
 		if (event_is(event, "lost"))
 			lost += event_amount(event, "count");
-		output->write(output, event);
+		output->write(output, timeline_place(&timeline, event));
 	}
-	err = reader_close(reader);
 	if (lost)
 		log_warning("the recording lost %" PRIu64 " events (see accelsnoop report)", lost);
-	return output->close(output) ?: err;
+	err = output->close(output);
+	timeline_free(&timeline);
+	return err ?: reader_error(target->reader);
 }
 
-static int export(const struct format *format, char *input, const char *path)
+static int export(const struct format *format, char **inputs, size_t count, const char *path)
 {
-	__auto_free char *folder = recording_folder(input);
-	__auto_free char *absolute = realpath(folder, NULL);
-	struct reader *reader = reader_open(&input, 1);
+	struct reader *reader = reader_open(inputs, count, 1 + format->has_times);
 	struct destination to = { .path = path };
 	struct buf advice = {};
 	int err;
@@ -112,13 +116,12 @@ static int export(const struct format *format, char *input, const char *path)
 	} else {
 		err = open_destination(&to, format);
 	}
-	if (err) {
-		reader_close(reader);
-	} else {
-		const struct export_target target = { to.file, path, absolute ?: folder, &advice };
+	if (!err) {
+		struct export_target target = { to.file, path, reader, .advice = &advice };
 
-		err = close_destination(&to, replay(reader, format->open(&target), to.file));
+		err = close_destination(&to, replay(format, &target));
 	}
+	reader_close(reader);
 	if (!err)
 		fputs(buf_string(&advice), stderr);
 	buf_free(&advice);
@@ -156,14 +159,15 @@ int cmd_export(int argc, char **argv)
 			return cmd_bad_option(option, argv);
 		}
 	}
-	if (!name || !path || optind != argc - 1)
-		log_error("export needs %s (see accelsnoop export --help)",
-			  !name ? "--format" :
-			  !path ? "-o FILE" :
-				  "exactly one recording");
+	if (!name || !path || optind == argc)
+		log_error("export needs %s (see accelsnoop export --help)", !name ? "--format" :
+									    !path ? "-o FILE" :
+										    "a recording");
 	else if (!find_format(name))
 		log_error("unknown format %s (use perf, folded or trace)", name);
 	else
-		return export(find_format(name), argv[optind], path) ? EXIT_FAILURE : EXIT_SUCCESS;
+		return export(find_format(name), argv + optind, argc - optind, path) ?
+			       EXIT_FAILURE :
+			       EXIT_SUCCESS;
 	return EXIT_USAGE;
 }

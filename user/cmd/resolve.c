@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "cmd/cmd.h"
-#include "event/reader.h"
+#include "input/reader.h"
 #include "output/resolution_text.h"
 
 /* Shorter numbers in a log are flags and sizes. */
@@ -92,19 +92,19 @@ static bool report_misses(const struct resolution *resolution, bool is_log)
 
 static int resolve(char **path, struct resolution *resolution, bool is_log)
 {
-	__auto_free char *folder = recording_folder(*path);
 	struct reader *reader =
-		is_log && !read_log(stdin, resolution) ? NULL : reader_open(path, 1);
+		is_log && !read_log(stdin, resolution) ? NULL : reader_open(path, 1, 1);
 	const struct event *event;
+	int err;
 
 	if (!reader)
 		return EXIT_FAILURE;
 	resolution_begin(resolution);
 	while ((event = reader_next(reader)))
-		resolution_take(resolution, event);
-	if (reader_close(reader) || resolution_print(resolution, folder))
-		return EXIT_FAILURE;
-	return report_misses(resolution, is_log) ? EXIT_FAILURE : EXIT_SUCCESS;
+		resolution_take(resolution, event, reader_recording(reader));
+	err = reader_error(reader) ?: resolution_print(resolution, reader);
+	reader_close(reader);
+	return err || report_misses(resolution, is_log) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int cmd_resolve(int argc, char **argv)

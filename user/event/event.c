@@ -33,25 +33,12 @@ const char *event_keep(struct event *event, const char *text)
 	return text ? obstack_copy0(&event->arena, text, strlen(text)) : NULL;
 }
 
-static struct value *add(struct value *parent, const char *key, enum value_kind kind)
-{
-	struct value *value = obstack_alloc(parent->arena, sizeof(*value));
-
-	*value = (struct value){ .key = key, .kind = kind, .arena = parent->arena };
-	if (parent->last)
-		parent->last->next = value;
-	else
-		parent->first = value;
-	parent->last = value;
-	return value;
-}
-
 void value_add_string(struct value *parent, const char *key, const char *string)
 {
 	if (!string)
 		return;
 	string = obstack_copy0(parent->arena, string, strlen(string));
-	add(parent, key, VALUE_STRING)->string = string;
+	value_add(parent, key, VALUE_STRING)->string = string;
 }
 
 void value_add_format(struct value *parent, const char *key, const char *format, ...)
@@ -68,32 +55,32 @@ void value_add_format(struct value *parent, const char *key, const char *format,
 
 void value_add_int(struct value *parent, const char *key, int64_t number)
 {
-	add(parent, key, VALUE_INT)->number = number;
+	value_add(parent, key, VALUE_INT)->number = number;
 }
 
 void value_add_uint(struct value *parent, const char *key, uint64_t number)
 {
-	add(parent, key, VALUE_UINT)->number = number;
+	value_add(parent, key, VALUE_UINT)->number = number;
 }
 
 void value_add_address(struct value *parent, const char *key, uint64_t address)
 {
-	add(parent, key, VALUE_ADDRESS)->number = address;
+	value_add(parent, key, VALUE_ADDRESS)->number = address;
 }
 
 void value_add_bool(struct value *parent, const char *key, bool flag)
 {
-	add(parent, key, VALUE_BOOL)->number = flag;
+	value_add(parent, key, VALUE_BOOL)->number = flag;
 }
 
 struct value *value_add_object(struct value *parent, const char *key)
 {
-	return add(parent, key, VALUE_OBJECT);
+	return value_add(parent, key, VALUE_OBJECT);
 }
 
 struct value *value_add_array(struct value *parent, const char *key)
 {
-	return add(parent, key, VALUE_ARRAY);
+	return value_add(parent, key, VALUE_ARRAY);
 }
 
 const struct value *value_first(const struct value *parent)

@@ -65,6 +65,22 @@ static inline bool event_is(const struct event *event, const char *type)
 	return *event->type == *type && !strcmp(event->type, type);
 }
 
+static inline void value_append(struct value *parent, struct value *member)
+{
+	*(parent->last ? &parent->last->next : &parent->first) = member;
+	parent->last = member;
+}
+
+/* Appends an empty member, for the caller to fill. */
+static inline struct value *value_add(struct value *parent, const char *key, enum value_kind kind)
+{
+	struct value *value = obstack_alloc(parent->arena, sizeof(*value));
+
+	*value = (struct value){ .key = key, .kind = kind, .arena = parent->arena };
+	value_append(parent, value);
+	return value;
+}
+
 /* Each appends a member to an object or array. Strings are copied, and NULL is left out. */
 void value_add_string(struct value *parent, const char *key, const char *string);
 void value_add_format(struct value *parent, const char *key, const char *format, ...)

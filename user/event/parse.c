@@ -1,165 +1,167 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "event/parse.h"
 
-#include "base/text.h"
-#include "event/json.h"
-#include "event/type.h"
-
 #include <ctype.h>
-#include <json-c/json.h>
-#include <math.h>
+#include <inttypes.h>
+
+#include "event/type.h"
 
 /* The last year whose nanoseconds since 1970 fit in an int64_t. */
 #define LAST_YEAR 2261
+#define DATE_SIZE (sizeof("2026-01-31T12:00:00") - 1)
 
-/* Tools that hold numbers as doubles write 3 as 3.0. */
-static bool is_whole(struct json_object *json)
+static char *padded_copy(struct obstack *arena, const char *text, size_t size)
 {
-	double number;
+	char *copy = obstack_alloc(arena, size + JSON_PADDING);
 
-	if (!json_object_is_type(json, json_type_double))
-		return json_object_is_type(json, json_type_int);
-	number = json_object_get_double(json);
-	return number == floor(number) && fabs(number) < 0x1p63;
-}
-
-/* json-c refuses more than 32 levels, which bounds the recursion. */
-static void add_json(struct value *parent, const char *key, struct json_object *json)
-{
-	if (json_object_is_type(json, json_type_string)) {
-		value_add_string(parent, key, json_object_get_string(json));
-	} else if (is_whole(json) && json_object_get_int64(json) < INT64_MAX) {
-		value_add_int(parent, key, json_object_get_int64(json));
-	} else if (is_whole(json)) {
-		value_add_uint(parent, key, json_object_get_uint64(json));
-	} else if (json_object_is_type(json, json_type_boolean)) {
-		value_add_bool(parent, key, json_object_get_boolean(json));
-	} else if (json_object_is_type(json, json_type_array)) {
-		struct value *array = value_add_array(parent, key);
-
-		for (size_t i = 0; i < json_object_array_length(json); i++)
-			add_json(array, NULL, json_object_array_get_idx(json, i));
-	} else if (json_object_is_type(json, json_type_object)) {
-		struct value *object = value_add_object(parent, key);
-
-		json_object_object_foreach(json, name, member)
-			add_json(object, json_keep_key(object, name), member);
-	}
+	memset(mempcpy(copy, text, size), 0, JSON_PADDING);
+	return copy;
 }
 
 void value_add_json(struct value *parent, const char *key, const char *text)
 {
-	struct json_object *json = json_tokener_parse(text);
+	size_t size = strlen(text);
 
-	add_json(parent, key, json);
-	json_object_put(json);
+	json_parse(parent, key, padded_copy(parent->arena, text, size), size);
 }
 
-static bool parse_time(const char *text, uint64_t *real_ns)
+/* Takes the date and time before any fraction. Most events share them with the one before. */
+static const char *parse_date(const char *text, time_t *seconds)
+{
+	static __thread char known[DATE_SIZE];
+	static __thread time_t known_seconds;
+	struct tm parts = {};
+	const char *rest;
+
+	if (*known && !strncmp(text, known, DATE_SIZE)) {
+		*seconds = known_seconds;
+		return text + DATE_SIZE;
+	}
+	rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	if (!rest || parts.tm_year + 1900 > LAST_YEAR)
+		return NULL;
+	*seconds = timegm(&parts);
+	if (rest == text + DATE_SIZE) {
+		memcpy(known, text, DATE_SIZE);
+		known_seconds = *seconds;
+	}
+	return rest;
+}
+
+static bool parse_rfc3339(const char *text, uint64_t *real_ns)
 {
 	uint64_t fraction = 0, weight = NS_PER_S;
-	struct tm parts = {};
+	struct tm zone = {};
 	time_t seconds;
 
-	text = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	text = parse_date(text, &seconds);
 	if (text && *text == '.')
 		for (text++; isdigit((unsigned char)*text); text++)
 			fraction += (*text - '0') * (weight /= 10);
-	text = text ? strptime(text, "%z", &parts) : NULL;
-	if (!text || *text || parts.tm_year + 1900 > LAST_YEAR)
+	text = text ? strptime(text, "%z", &zone) : NULL;
+	if (!text || *text)
 		return false;
-	seconds = -parts.tm_gmtoff;
-	seconds += timegm(&parts);
+	seconds -= zone.tm_gmtoff;
 	*real_ns = seconds * NS_PER_S + fraction;
 	return seconds >= 0;
 }
 
-static bool is_natural(struct json_object *json, int64_t max)
+static bool is_natural(const struct value *value, uint64_t max)
 {
-	return is_whole(json) && json_object_get_int64(json) >= 0 &&
-	       json_object_get_int64(json) <= max;
+	return value->kind == VALUE_INT && value->number <= max;
 }
 
-/* Returns what is wrong with the member, or NULL. */
-static const char *take_member(struct event *event, const char *key, struct json_object *json)
+/* A job's name may have been written as a number. */
+static const char *as_text(const struct value *value, struct obstack *arena)
 {
-	const char **text = !strcmp(key, "host")	  ? &event->host :
-			    !strcmp(key, "comm")	  ? &event->comm :
-			    !strcmp(key, "job")		  ? &event->job :
-			    !strcmp(key, "scheduler_job") ? &event->scheduler_job :
-			    !strcmp(key, "container")	  ? &event->container :
-							    NULL;
-	int *id = !strcmp(key, "pid")  ? &event->pid :
-		  !strcmp(key, "tid")  ? &event->tid :
-		  !strcmp(key, "rank") ? &event->rank :
-					 NULL;
+	if (value->kind != VALUE_INT)
+		return value->kind == VALUE_STRING ? value->string : NULL;
+	obstack_printf(arena, "%" PRId64 "%c", (int64_t)value->number, '\0');
+	return obstack_finish(arena);
+}
+
+static inline bool is_key(const struct value *member, const char *key)
+{
+	return *member->key == *key && !strcmp(member->key, key);
+}
+
+/* Returns whether it is one of the members that all events have. */
+static bool take_common(struct event *event, const struct value *member, const char **problem)
+{
+	const char **text = is_key(member, "host")	    ? &event->host :
+			    is_key(member, "comm")	    ? &event->comm :
+			    is_key(member, "job")	    ? &event->job :
+			    is_key(member, "scheduler_job") ? &event->scheduler_job :
+			    is_key(member, "container")	    ? &event->container :
+							      NULL;
+	int *id = is_key(member, "pid")	 ? &event->pid :
+		  is_key(member, "tid")	 ? &event->tid :
+		  is_key(member, "rank") ? &event->rank :
+					   NULL;
 
 	if (text) {
-		*text = event_keep(event, json_object_get_string(json));
+		*text = as_text(member, event->fields.arena) ?: *text;
 	} else if (id) {
-		if (!is_natural(json, INT32_MAX))
-			return "`pid`, `tid` and `rank` must be whole numbers from 0";
-		*id = json_object_get_int(json);
-	} else if (!strcmp(key, "mono_ns")) {
-		if (!is_natural(json, INT64_MAX))
-			return "`mono_ns` must be a whole number from 0";
-		event->mono_ns = json_object_get_int64(json);
-	} else if (!strcmp(key, "time")) {
-		if (!parse_time(json_object_get_string(json), &event->real_ns))
-			return "`time` is not an RFC 3339 time such as 2026-01-31T12:00:00.5Z";
-	} else if (strcmp(key, "type") != 0) {
+		if (!is_natural(member, INT32_MAX))
+			*problem = "`pid`, `tid` and `rank` must be whole numbers from 0";
+		*id = (int)member->number;
+	} else if (is_key(member, "mono_ns")) {
+		if (!is_natural(member, INT64_MAX))
+			*problem = "`mono_ns` must be a whole number from 0";
+		event->mono_ns = member->number;
+	} else if (is_key(member, "time")) {
+		if (member->kind != VALUE_STRING || !parse_rfc3339(member->string, &event->real_ns))
+			*problem = "`time` is not an RFC 3339 time such as 2026-01-31T12:00:00.5Z";
+	} else {
 		/* A total must not be wrong without a word. */
-		if (!strcmp(key, "count") && !is_natural(json, INT64_MAX) &&
+		if (is_key(member, "count") && !is_natural(member, INT64_MAX) &&
 		    (event->about->is_counted || event_is(event, "lost")))
-			return "`count` must be a whole number from 0";
-		add_json(&event->fields, json_keep_key(&event->fields, key), json);
+			*problem = "`count` must be a whole number from 0";
+		return is_key(member, "type");
 	}
-	return NULL;
+	return true;
 }
 
-static struct event *to_event(struct json_object *json, const char **problem)
+/* @event has nothing yet but the arena of its fields. */
+static const char *parse_into(struct event *event, char *line, size_t size)
 {
-	struct json_object *type = json_object_object_get(json, "type");
-	struct event *event;
+	struct value parsed = event->fields, *next;
+	const char *problem = json_parse(&parsed, NULL, line, size);
 
-	if (!json_object_is_type(type, json_type_string)) {
-		*problem = "not an object with a `type`";
-		return NULL;
-	}
-	event = event_new(json_object_get_string(type));
-	event->type = event_keep(event, event->type);
+	event->type = problem ? NULL : value_string(parsed.first, "type");
+	if (!event->type)
+		return problem ?: "not an object with a `type`";
+	event->about = event_type_find(event->type);
 	event->host = "unknown";
-	json_object_object_foreach(json, key, member) {
-		*problem = member ? take_member(event, key, member) : NULL;
-		if (*problem) {
-			event_free(event);
-			return NULL;
-		}
+	for (struct value *member = parsed.first->first; member && !problem; member = next) {
+		next = member->next;
+		member->next = NULL;
+		if (!take_common(event, member, &problem))
+			value_append(&event->fields, member);
 	}
-	if (event->about->upgrade)
+	if (!problem && event->about->upgrade)
 		event->about->upgrade(event);
-	return event;
+	return problem;
+}
+
+struct event *event_parse_in_place(struct obstack *arena, char *line, size_t size,
+				   const char **problem)
+{
+	struct event *event = obstack_alloc(arena, sizeof(*event));
+
+	*event = (struct event){ .rank = RANK_UNKNOWN,
+				 .fields = { .kind = VALUE_OBJECT, .arena = arena } };
+	*problem = parse_into(event, line, size);
+	return *problem ? NULL : event;
 }
 
 struct event *event_parse(const char *line, size_t size, const char **problem)
 {
-	static __thread struct json_tokener *tokener;
-	struct event *event = NULL;
-	enum json_tokener_error err;
-	struct json_object *json;
+	struct event *event = event_new("");
 
-	tokener = tokener ?: json_tokener_new();
-	json_tokener_reset(tokener);
-	json = json_tokener_parse_ex(tokener, line, (int)size);
-	err = json_tokener_get_error(tokener);
-	if (err == json_tokener_continue)
-		*problem = "the JSON ends early";
-	else if (err != json_tokener_success)
-		*problem = json_tokener_error_desc(err);
-	else if (json_tokener_get_parse_end(tokener) < size)
-		*problem = "text follows the JSON value";
-	else
-		event = to_event(json, problem);
-	json_object_put(json);
-	return event;
+	*problem = parse_into(event, padded_copy(&event->arena, line, size), size);
+	if (!*problem)
+		return event;
+	event_free(event);
+	return NULL;
 }

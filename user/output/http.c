@@ -6,6 +6,8 @@
 #include <signal.h>
 
 #define MAX_CONNECTIONS 128
+/* Beyond this many, each new connection ends the oldest, so that no client can fill the table. */
+#define KEPT_CONNECTIONS 96
 #define IDLE_SECONDS 10
 /* Prometheus 3 refuses a scrape without it. */
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -14,6 +16,8 @@ struct http_server {
 	struct MHD_Daemon *daemon;
 	void (*render)(struct buf *page, void *context);
 	void *context;
+	int sockets[KEPT_CONNECTIONS]; /* oldest first */
+	size_t socket_count;
 };
 
 /* Returns the host, to be freed, or NULL if @listen is malformed. */
@@ -31,7 +35,9 @@ static char *split_address(const char *listen, const char **port)
 		return xstring("127.0.0.1");
 	if (length > 2 && listen[0] == '[' && colon[-1] == ']')
 		return xformat("%.*s", length - 2, listen + 1);
-	if (!length || strcspn(listen, ":[]") < (size_t)length)
+	if (!length)
+		return xstring("0.0.0.0");
+	if (strcspn(listen, ":[]") < (size_t)length)
 		return NULL;
 	return xformat("%.*s", length, listen);
 }
@@ -110,6 +116,33 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	return result;
 }
 
+static void forget_socket(struct http_server *server, int fd)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < server->socket_count; i++)
+		if (server->sockets[i] != fd)
+			server->sockets[kept++] = server->sockets[i];
+	server->socket_count = kept;
+}
+
+static void track(void *context, struct MHD_Connection *connection, void **state __maybe_unused,
+		  enum MHD_ConnectionNotificationCode change)
+{
+	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	struct http_server *server = context;
+
+	if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+		forget_socket(server, fd);
+		return;
+	}
+	if (server->socket_count == KEPT_CONNECTIONS) {
+		shutdown(server->sockets[0], SHUT_RDWR);
+		forget_socket(server, server->sockets[0]);
+	}
+	server->sockets[server->socket_count++] = fd;
+}
+
 struct http_server *http_start(const char *listen, void (*render)(struct buf *page, void *context),
 			       void *context)
 {
@@ -126,10 +159,11 @@ struct http_server *http_start(const char *listen, void (*render)(struct buf *pa
 	/* The thread inherits the mask, and so never takes a signal meant for the collector. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	server->daemon = MHD_start_daemon(
-		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, server,
-		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+	server->daemon =
+		MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
+				 server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+				 MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+				 MHD_OPTION_NOTIFY_CONNECTION, track, server, MHD_OPTION_END);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (server->daemon)
 		return server;

@@ -11,10 +11,11 @@ struct open_object {
 	struct code_object object;
 };
 
-static const struct code_object *open_object(struct open_object *last, const char *folder,
-					     const char *name)
+static const struct code_object *open_object(struct open_object *last, struct reader *reader,
+					     const struct holder *holder)
 {
-	__auto_free char *path = xformat("%s/objects/%s", folder, basename(name ?: ""));
+	const char *name = event_text(holder->answer, "object");
+	__auto_free char *path = xformat("objects/%s", basename(name ?: ""));
 	__auto_close int fd = -1;
 	int err;
 
@@ -24,8 +25,8 @@ static const struct code_object *open_object(struct open_object *last, const cha
 		free(last->path);
 		last->path = xstring(path);
 		code_object_free(&last->object);
-		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		err = fd < 0 ? -errno : code_object_read(&last->inspector, fd, &last->object);
+		fd = reader_open_file(reader, holder->recording, path);
+		err = fd < 0 ? fd : code_object_read(&last->inspector, fd, &last->object);
 		if (err)
 			log_warning("no source lines, as %s cannot be read: %s", path,
 				    strerror(-err));
@@ -73,15 +74,14 @@ static void put_in_words(struct buf *out, const struct holder *holder)
 	buf_putc(out, '\n');
 }
 
-int resolution_print(struct resolution *resolution, const char *folder)
+int resolution_print(struct resolution *resolution, struct reader *reader)
 {
 	struct open_object last = {};
 	struct buf out = {};
 	int err = 0;
 
 	vec_for_each(holder, &resolution->holders) {
-		resolution_complete(
-			holder, open_object(&last, folder, event_text(holder->answer, "object")));
+		resolution_complete(holder, open_object(&last, reader, holder));
 		out.size = 0;
 		if (resolution->as_json)
 			json_put_event(&out, holder->answer);

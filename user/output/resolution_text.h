@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/resolution.h"
+#include "input/reader.h"
 
-/* @folder is the recording's. Returns 0, or a negative errno after logging why. */
-int resolution_print(struct resolution *resolution, const char *folder);
+/* @reader gives the code objects. Returns 0, or a negative errno after logging why. */
+int resolution_print(struct resolution *resolution, struct reader *reader);

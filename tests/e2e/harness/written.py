@@ -34,8 +34,8 @@ class Node:
         return event
 
     def process(self, pid: int, rank: Optional[int] = None, job: Optional[str] = None,
-                comm: str = "solver") -> "Subject":
-        return Subject(self, dict(pid=pid, tid=pid, comm=comm, rank=rank, job=job))
+                comm: str = "solver", **identity: Any) -> "Subject":
+        return Subject(self, dict(pid=pid, tid=pid, comm=comm, rank=rank, job=job, **identity))
 
     def text(self) -> str:
         return "".join(json.dumps(line) + "\n" for line in self.lines)

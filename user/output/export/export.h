@@ -3,12 +3,15 @@
 #pragma once
 
 #include "base/text.h"
+#include "input/reader.h"
 #include "output/output.h"
 
 struct export_target {
 	FILE *file;
 	const char *path; /* of the file, for the commands that are suggested at the end */
-	const char *folder; /* of the recording, as an absolute path */
+	struct reader *reader; /* is at the event that is being written, and has its files */
+	bool is_joined; /* from several hosts or boots, so times and ids are not those of the files
+			 */
 	struct buf *advice; /* what to tell the user, should all go well */
 };
 

@@ -110,14 +110,21 @@ static void build_chain(struct perf *perf, struct perf_origin origin, const stru
 static void mark_jitdump(struct perf *perf, const struct event *load)
 {
 	const char *name = event_text(load, "jitdump");
-	struct row *row =
-		cache_get(&perf->jitdumps, &(struct key){ .texts = { name } }, sizeof(*row));
-	__auto_free char *path = NULL;
+	size_t recording = reader_recording(perf->target.reader);
+	const struct key key = { .numbers = { recording }, .texts = { name } };
+	struct row *row = cache_get(&perf->jitdumps, &key, sizeof(*row));
+	const char *folder = reader_folder(perf->target.reader, recording);
+	__auto_free char *absolute = NULL, *path = NULL;
 	struct stat info;
 
-	if (row->count++)
+	if (!name || row->count++)
 		return;
-	path = xformat("%s/%s", perf->target.folder, name);
+	if (!folder || perf->target.is_joined) {
+		log_warning("perf cannot name the kernels of %s (export its folder alone)", name);
+		return;
+	}
+	absolute = realpath(folder, NULL);
+	path = xformat("%s/%s", absolute ?: folder, name);
 	/* perf inject gives up on a file that is missing or empty, and writes beside any other. */
 	if (strstr(name, "..") || stat(path, &info) || info.st_size < JITDUMP_HEADER_BYTES) {
 		log_warning("%s is missing or empty, so perf cannot name its kernels", path);
@@ -126,6 +133,9 @@ static void mark_jitdump(struct perf *perf, const struct event *load)
 	perf_file_map(
 		&perf->file, (struct perf_origin){ load->pid, load->pid, MARKER_TIME },
 		&(struct perf_mapping){ .start = PAGE_BYTES, .size = PAGE_BYTES, .path = path });
+	if (!perf->has_jitdump && access(folder, W_OK))
+		log_warning("perf inject writes into %s, and you cannot (export a copy of it)",
+			    folder);
 	perf->has_jitdump = true;
 }
 
@@ -191,9 +201,6 @@ static void suggest_commands(const struct perf *perf, struct buf *advice)
 		   "  perf report -i %s.jit --stdio --no-children -g none --sort symbol,srcline\n"
 		   "  perf annotate -i %s.jit --stdio --objdump=%s\n",
 		   file, file, file, file, wrapper);
-	if (access(perf->target.folder, W_OK))
-		log_warning("perf inject writes into %s, and you cannot (export a copy of it)",
-			    perf->target.folder);
 }
 
 static int perf_close(struct output *output)

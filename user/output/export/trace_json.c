@@ -20,6 +20,7 @@ struct track {
 struct trace {
 	struct output output;
 	FILE *file;
+	bool is_joined;
 	struct table tracks;
 	struct quota quota;
 	struct buf text;
@@ -30,17 +31,19 @@ static void put_microseconds(struct buf *out, const char *key, uint64_t ns)
 	buf_printf(out, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
 }
 
-static void put_track_name(struct buf *out, const struct event *event, long long pid)
+static void put_track_name(struct trace *trace, const struct event *event, long long pid)
 {
+	struct buf *out = &trace->text;
 	const char *comm = event->comm ?: "unknown";
 	__auto_free char *name = event->rank == RANK_UNKNOWN ?
 					 xstring(comm) :
 					 xformat("rank %d (%s)", event->rank, comm);
+	__auto_free char *name_with_host = xformat("%s on %s", name, event->host);
 
 	buf_printf(
 		out,
 		",\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%lld,\"args\":{\"name\":", pid);
-	buf_put_json_string(out, name);
+	buf_put_json_string(out, trace->is_joined ? name_with_host : name);
 	buf_puts(out, "}}");
 	if (event->rank != RANK_UNKNOWN)
 		buf_printf(out,
@@ -67,7 +70,7 @@ static long long open_track(struct trace *trace, const struct event *event)
 		track->row.count += !track->row.count || reused || track->rank != RANK_UNKNOWN;
 		track->rank = event->rank;
 		track->end_ns = 0;
-		put_track_name(&trace->text, event,
+		put_track_name(trace, event,
 			       event->pid + (long long)(track->row.count - 1) * PID_LIMIT);
 	}
 	if (event_is(event, "process.exit"))
@@ -131,6 +134,7 @@ struct output *trace_json_open(const struct export_target *target)
 
 	trace->output = (struct output){ .write = trace_write, .close = trace_close };
 	trace->file = target->file;
+	trace->is_joined = target->is_joined;
 	trace->tracks.quota = &trace->quota;
 	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 	      "{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":0,\"args\":{\"name\":\"accelsnoop\"}}",
