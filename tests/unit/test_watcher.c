@@ -246,6 +246,7 @@ static void one_user_cannot_fill_the_memory_of_libraries(void **state __maybe_un
 int main(int argc, char **argv)
 {
 	static const struct runtime own = { .name = "own", .plan = plan };
+	static const struct runtime *const only_own[] = { &own, NULL };
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(
 			a_library_is_attached_once_and_released_when_deleted, start, stop),
@@ -257,7 +258,7 @@ int main(int argc, char **argv)
 	};
 	int failures;
 
-	runtimes = (const struct runtime *const[]){ &own, NULL };
+	runtimes = only_own;
 	if (argc > 1 && !strcmp(argv[1], "inspector"))
 		return inspector_main(argc, argv);
 	if (!mkdtemp(folder))
