@@ -142,7 +142,7 @@ static int start(void **state __maybe_unused)
 static int stop(void **state __maybe_unused)
 {
 	watcher_stop(watcher);
-	free(watcher);
+	watcher_free(watcher);
 	return live_links;
 }
 
@@ -185,6 +185,21 @@ static void a_refused_library_is_tried_again(void **state __maybe_unused)
 	refusal = 0;
 	await(&attaches, 1);
 	end(process);
+	unlink(path);
+}
+
+static void a_file_is_still_a_library_for_the_last_records(void **state)
+{
+	__auto_free char *path = copy_of("/proc/self/exe", "last");
+	struct traced_process *process;
+
+	start(state);
+	process = map(path, false);
+	watcher_stop(watcher);
+	assert_int_equal(live_links, 0);
+	assert_int_equal(process->mappings.items->file->library->plans.count, 1);
+	end(process);
+	watcher_free(watcher);
 	unlink(path);
 }
 
@@ -253,6 +268,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test_setup_teardown(only_a_file_that_could_not_be_read_is_a_loss, start,
 						stop),
 		cmocka_unit_test_setup_teardown(a_refused_library_is_tried_again, start, stop),
+		cmocka_unit_test(a_file_is_still_a_library_for_the_last_records),
 		cmocka_unit_test(a_user_whose_jobs_hang_lets_others_pass),
 		cmocka_unit_test(one_user_cannot_fill_the_memory_of_libraries),
 	};

@@ -197,7 +197,7 @@ void tracer_close(void)
 		emit_end(decoder_finish(decoder));
 	}
 	loss_redirect(NULL, NULL);
-	free(decoder->watcher);
+	watcher_free(decoder->watcher);
 	decoder_free(decoder);
 	sideband_close();
 	drain_close();

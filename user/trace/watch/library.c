@@ -120,16 +120,19 @@ static void tell_attach(struct libraries *libraries, const struct library *libra
 	libraries->listener.post_event(libraries->listener.decoder, event);
 }
 
-static void remove_probes(struct libraries *libraries, struct library *library, bool for_good)
+static void remove_links(struct library *library)
 {
-	for (size_t i = 0; i < library->plans.count; i++) {
+	for (size_t i = 0; i < library->plans.count; i++)
 		if (library->attached[i].links)
 			links_remove(library->attached[i].links);
-		/* At the end, the decoder needs the plans for the records that are left. */
-		if (library->attached[i].id && !for_good)
-			libraries->listener.learn_plan(libraries->listener.decoder,
-						       library->attached[i].id, NULL);
-	}
+}
+
+static void remove_probes(struct libraries *libraries, struct library *library)
+{
+	remove_links(library);
+	for (size_t i = 0; i < library->plans.count && library->attached[i].id; i++)
+		libraries->listener.learn_plan(libraries->listener.decoder, library->attached[i].id,
+					       NULL);
 }
 
 static int place_probes(struct libraries *libraries, struct library *library, size_t index)
@@ -196,14 +199,14 @@ static void unwatch(struct libraries *libraries, const struct library *library)
 
 void library_release(struct libraries *libraries, struct library *library, const char *cause)
 {
-	for (size_t i = 0; i < library->plans.count && cause && !libraries->without_probes; i++) {
+	for (size_t i = 0; i < library->plans.count && !libraries->without_probes; i++) {
 		struct event *event = new_event("detach", library, i);
 
 		value_add_string(&event->fields, "cause", cause);
 		libraries->listener.post_event(libraries->listener.decoder, event);
 	}
-	remove_probes(libraries, library, !cause);
-	forget_in_files(library, cause && !strcmp(cause, "modified"));
+	remove_probes(libraries, library);
+	forget_in_files(library, !strcmp(cause, "modified"));
 	DL_DELETE(libraries->list, library);
 	unwatch(libraries, library);
 	library->is_released = true;
@@ -293,7 +296,7 @@ static int enlist(struct libraries *libraries, struct library *library, int fd,
 	for (size_t i = 0; i < library->plans.count && !err && !libraries->without_probes; i++)
 		err = place_probes(libraries, library, i);
 	if (err) {
-		remove_probes(libraries, library, false);
+		remove_probes(libraries, library);
 		unwatch(libraries, library);
 		return err;
 	}
@@ -333,14 +336,26 @@ int library_attach(struct libraries *libraries, const struct library_source *sou
 	return err;
 }
 
-void libraries_close(struct libraries *libraries)
+void libraries_stop(struct libraries *libraries)
 {
+	struct library *library;
+
 	/* Whoever has the lock now is stuck in the kernel. */
 	if (pthread_mutex_trylock(&libraries->lock))
 		return;
-	while (libraries->list)
-		library_release(libraries, libraries->list, NULL);
-	mounts_free(&libraries->mounts);
+	DL_FOREACH(libraries->list, library)
+		remove_links(library);
 	background_run(close_in_background, (void *)(intptr_t)libraries->write_notices);
 	pthread_mutex_unlock(&libraries->lock);
+}
+
+void libraries_free(struct libraries *libraries)
+{
+	struct library *library, *next;
+
+	DL_FOREACH_SAFE(libraries->list, library, next) {
+		forget_in_files(library, false);
+		library_put_locked(library);
+	}
+	mounts_free(&libraries->mounts);
 }

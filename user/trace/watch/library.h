@@ -66,7 +66,9 @@ struct library_source {
 
 /* Returns 0 or a negative errno. Set the listener and the two flags first. */
 int libraries_open(struct libraries *libraries);
-void libraries_close(struct libraries *libraries);
+/* Starts to remove all probes. The files still point to their libraries. */
+void libraries_stop(struct libraries *libraries);
+void libraries_free(struct libraries *libraries);
 
 /*
  * Takes over @plans. The result may be a library that is the same file by another way. Returns 0
@@ -82,7 +84,7 @@ struct library *library_of(struct libraries *libraries, const struct file *file)
 void library_assign(struct libraries *libraries, struct library *library, struct file *file);
 void library_put(struct libraries *libraries, struct library *library);
 
-/* These two need the libraries' lock. Without a @cause, tracing is ending. */
+/* These two need the libraries' lock. */
 void library_release(struct libraries *libraries, struct library *library, const char *cause);
 void library_put_locked(struct library *library);
 

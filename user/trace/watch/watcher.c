@@ -232,7 +232,7 @@ struct watcher *watcher_start(const struct watcher_options *options,
 	if (!err && !start_thread(&watcher->thread, "watcher", watch, watcher))
 		return watcher;
 	watcher_stop(watcher);
-	free(watcher);
+	watcher_free(watcher);
 	return NULL;
 }
 
@@ -305,6 +305,13 @@ void watcher_stop(struct watcher *watcher)
 		known_attach(&watcher->candidates, NULL);
 	callback_probes_sweep(&watcher->callback_probes, true);
 	interpreters_sweep(&watcher->interpreters, &watcher->libraries, true);
-	libraries_close(&watcher->libraries);
+	libraries_stop(&watcher->libraries);
 	close_descriptor(&watcher->doorbell);
+}
+
+void watcher_free(struct watcher *watcher)
+{
+	if (watcher)
+		libraries_free(&watcher->libraries);
+	free(watcher);
 }

@@ -30,8 +30,10 @@ struct watcher *watcher_start(const struct watcher_options *options,
  * system. It reads the sideband meanwhile.
  */
 void watcher_go_live(struct watcher *watcher);
-/* Finishes what is queued, and starts to remove all probes. Afterwards, free() the watcher. */
+/* Finishes what is queued, and starts to remove all probes. */
 void watcher_stop(struct watcher *watcher);
+/* Until now, the decoder can still tell which files are libraries. It accepts NULL. */
+void watcher_free(struct watcher *watcher);
 
 /* These need the process lock held. The last two do nothing for a NULL @watcher. */
 
