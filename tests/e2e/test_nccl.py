@@ -38,7 +38,7 @@ def test_each_warning_has_its_text_and_caller(run, library):
     done = run(0, 1, status=1)
     code = int(re.search(r"version (\d+)", done.stdout)[1])
     name = "RCCL" if "rccl" in library.name else "NCCL"
-    attach = done.events.one("attach", runtime="nccl")
+    attach = done.events.one("attach", runtime="nccl", library=str(library.resolve()))
     assert attach["product"] == f"{name} {code // 10000}.{code // 100 % 100}.{code % 100}"
 
     assert len(failures(done)) == 3
