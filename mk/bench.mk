@@ -7,17 +7,23 @@ ROWS ?=
 BENCH_DIR := $(BUILD)/bench
 
 PACKAGES_bench = $(PACKAGES_demo) bpftrace hpcc libmpich12 python3-pytest python3-jsonschema \
-	python3-msgpack time elfutils gdb
+	python3-msgpack time elfutils gdb libamdhip64-dev clang-tools
 
 .PHONY: bench bench-programs
 
 bench: deps-bench
-	+@$(call then_give_back,$(SUBMAKE) bench-programs)
+	+@$(call then_give_back,$(SUBMAKE) bench-programs $(NCCL_BUILDS:%=$(PREFIXES)/%))
 	@ACCELSNOOP=$(BUILD)/accelsnoop ACCELSNOOP_FIXTURES=$(abspath $(FIXTURE_DIR)) \
+		ACCELSNOOP_PREFIXES='$(NCCL_BUILDS:%=$(PREFIXES)/%)' \
 		PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/run.py $(ROWS)
 
-bench-programs: all hsa-fixtures adump-fixtures $(addprefix $(BENCH_DIR)/,mpi exceptions floor)
+bench-programs: all hsa-fixtures adump-fixtures $(addprefix $(BENCH_DIR)/,mpi exceptions floor) \
+		$(BENCH_DIR)/hip-launch $(BUILD)/fixtures/blas.bundle
 	@:
+
+$(BENCH_DIR)/hip-launch: tests/fixtures/hsa/hip-launch.c
+	$(call say,CC)
+	$(Q)$(CC) -D__HIP_PLATFORM_AMD__ $(FIXTURE_LINK) -lamdhip64
 
 $(BENCH_DIR)/mpi: tests/bench/mpi.c
 	$(call say,CC)

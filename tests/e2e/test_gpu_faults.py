@@ -3,11 +3,15 @@
 import os
 import re
 import signal
+import sys
 
 import pytest
 
 from harness.builder import line_of
-from harness.gpu import BLAS, BUILT, DEBIAN, Trace, plain, report_of, verdict_of
+from harness.events import parse
+from harness.gpu import BLAS, BUILT, DEBIAN, Trace, answers_in, plain, report_of, verdict_of
+from harness.paths import ACCELSNOOP, ROOT
+from harness.process import tool
 
 ABORTED = 128 + signal.SIGABRT
 READY = ["file", BLAS, "freeze", "queue", "launch", "reverse", 3, "finish"]
@@ -177,3 +181,22 @@ def test_unreadable_queue_is_admitted(start_record):
     run, main = killed(start_record, *READY, "seal")
     assert (main["in_flight"], "could not be read" in main["in_flight_missing"]) == ([], True)
     assert not report_of(run.dir)["complete"]
+
+
+def test_stacks_names_the_kernel_that_hangs(rocr, root, spawn, accelsnoop):
+    program = spawn(*rocr.driver(*HANGING, "launch", "reverse", 1, "pause"))
+    program.wait_output("paused")
+    events = parse(accelsnoop("stacks", "--json", "-p", program.pid).stdout_bytes)
+    first, second = events.one("process.stack", tid=program.pid)["in_flight"]
+    check_kernel(first, answers_in(program.stdout))
+    assert second["name"] == "reverse"
+    assert "saxpy" in accelsnoop("stacks", "-p", program.pid).stdout
+    program.wait()
+
+
+@pytest.mark.slow
+def test_the_check_for_owners_of_a_gpu(root):
+    output = tool(sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider",
+                  ROOT / "tests/e2e/check_gpu.py",
+                  env={"ROCM": "simulated", "ACCELSNOOP": ACCELSNOOP, "ACCELSNOOP_FIXTURES": BUILT})
+    assert "2 passed" in output

@@ -10,8 +10,12 @@ import pytest
 from harness import jitdump
 from harness.builder import line_of
 from harness.gpu import BLAS, BUILT, FILL, code_object, plain, symbols_in
+from harness.paths import FIXTURES
+from harness.process import tool
 
 LOAD = "hsa_executable_load_agent_code_object"
+# Offsets in an ELF header.
+E_FLAGS, E_SHSTRNDX = 0x30, 0x3e
 
 
 def failed_load(run):
@@ -124,3 +128,50 @@ def test_truncated_object(trace_once, tmp_path, size):
     assert not run.events.of("hsa.kernel")
     for answer in run.answers.of("call", function=LOAD):
         assert plain(run.events.one("hsa.call", function=LOAD)["status"]) == answer["status"]
+
+
+def test_gpu_of_a_failed_load_is_named(trace):
+    run = trace("gpu", 1, "file", BLAS, gpus="gfx900+gfx90a")
+    assert "GPU 1 (gfx90a at 0001:02:00.0)" in failed_load(run)["reason"]
+
+
+def test_override_is_named_as_the_cause(trace):
+    run = trace("file", BLAS, env=["HSA_OVERRIDE_GFX_VERSION=9.0.6"])
+    call = failed_load(run)
+    assert run.answers.one("gpu")["name"] == call["gpu"]["target"] == "gfx906"
+    assert call["gpu"].get("true_target", "gfx900") == "gfx900"
+    assert re.search("HSA_OVERRIDE_GFX_VERSION=9.0.6 .* Unset", call["reason"])
+
+
+def test_version_6_is_too_new_only_for_a_runtime_that_refuses_it(trace, tmp_path):
+    whole = BUILT / "blas-v6.co"
+    data = bytearray(whole.read_bytes())
+    data[E_SHSTRNDX:E_SHSTRNDX + 2] = b"\xf0\x00"
+    (tmp_path / "damaged.co").write_bytes(data)
+    run = trace("file", "damaged.co", "destroy", "file", whole)
+    damaged, intact = run.events.of("hsa.call", function=LOAD)
+    assert ("too new" in damaged["reason"]) == ("reason" in intact)
+
+
+@pytest.mark.parametrize("machine, target", [(0x5f, "gfx9-4-generic"), (0x58, "gfx1153")])
+def test_recent_targets(trace_once, tmp_path, machine, target):
+    call = failed_load(trace_once("file", patched(tmp_path, E_FLAGS, bytes([machine]))))
+    assert call["target"] == target
+
+
+@pytest.mark.parametrize("kernels", [1, 200])
+def test_target_that_only_the_metadata_names(trace_once, tmp_path, kernels):
+    """With many kernels, it lies far behind the header."""
+    path = tmp_path / "next.co"
+    tool(FIXTURES / "kernels/many.sh", path, kernels, 256)
+    data = bytearray(path.read_bytes().replace(b"--gfx900", b"--gfxabc"))
+    data[E_FLAGS] = 0xee
+    path.write_bytes(data)
+    assert failed_load(trace_once("file", path))["target"] == "gfxabc"
+
+
+def test_bundle_of_spirv(trace_once, tmp_path):
+    entry = b"hip-spirv64-amd-amdhsa--amdgcnspirv"
+    header = struct.pack("<24s4Q", b"__CLANG_OFFLOAD_BUNDLE__", 1, 4096, 0, len(entry))
+    (tmp_path / "spirv").write_bytes(header + entry + bytes(4096))
+    assert "(of amdgcnspirv)" in failed_load(trace_once("file", "spirv"))["reason"]

@@ -52,7 +52,7 @@ def test_warnings_stand_beside_the_verdict(run):
     done = run(0, 1, status=1)
     [job] = report_of(done.dir)["jobs"]
     assert job["verdict"]["kind"] == "exit"
-    assert failures(done)[-1][1] in json.dumps(job)
+    assert failures(done)[0][1] in json.dumps(job["warning"])
 
 
 def test_healthy_calls_give_nothing(run):

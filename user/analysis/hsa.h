@@ -6,8 +6,8 @@
 #include "base/table.h"
 
 struct hsa_summary {
-	struct table objects, loaders, failures, spills, functions;
-	struct quota code_quota, call_quota, loader_quota;
+	struct table objects, libraries, loaders, latest_loads, failures, spills, functions;
+	struct quota code_quota, call_quota, loader_quota, latest_quota;
 	uint64_t calls, failed_calls, loads, failed_loads, unloads, kernels, bytes, load_ns;
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Writes each process's GPU code as a jitdump, the format of Linux's jitdump-specification.txt. */
+/* Writes each process's GPU code as a jitdump into the recording. */
 #pragma once
 
 #include "output/output.h"

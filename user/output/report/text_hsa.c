@@ -6,17 +6,40 @@
 #define FUNCTIONS 8
 #define ROWS 3
 
+/* A line that ends in a name, which is shortened unless all is asked for. */
+static void put_named(struct page *page, const char *start, const struct value *object,
+		      const char *key, const char *end)
+{
+	struct phrase shortened = name_of(object, key);
+	const char *whole = page->all ? value_string(object, key) : NULL;
+
+	page_line(page, "    %s%s%s", start, whole ?: shortened.text, end);
+}
+
+static void put_library(struct page *page, const struct value *library)
+{
+	__auto_free char *start = xformat("%9s %10s  ", duration_of(library, "total_ns").text,
+					  size_of(library, "bytes").text);
+	__auto_free char *end = xformat(" (%s, %s)", count_of(library, "loads", "load").text,
+					count_of(library, "kernels", "kernel").text);
+
+	put_named(page, start, library, "library", end);
+}
+
 static void put_object(struct page *page, const struct value *object)
 {
-	page_line(page, "    %9s %10s  %s%s", duration_of(object, "total_ns").text,
-		  size_of(object, "size").text, name_of(object, "uri").text,
-		  optional(" (", object, "target", ")").text);
+	__auto_free char *start = xformat("%9s %10s  ", duration_of(object, "total_ns").text,
+					  size_of(object, "size").text);
+
+	put_named(page, start, object, "uri", optional(" (", object, "target", ")").text);
 }
 
 static void put_repeated(struct page *page, const struct value *object)
 {
-	page_line(page, "    %s in %s: %s", count_of(object, "loads", "load").text,
-		  count_of(object, "processes", "process").text, name_of(object, "uri").text);
+	__auto_free char *start = xformat("%s in %s: ", count_of(object, "loads", "load").text,
+					  count_of(object, "processes", "process").text);
+
+	put_named(page, start, object, "uri", "");
 }
 
 static void put_failure(struct page *page, const struct value *failure)
@@ -30,10 +53,12 @@ static void put_failure(struct page *page, const struct value *failure)
 
 static void put_spill(struct page *page, const struct value *kernel)
 {
-	page_line(page, "    %s and %s spilled, %s of scratch: %s",
-		  count_of(kernel, "vgpr_spills", "VGPR").text,
-		  count_of(kernel, "sgpr_spills", "SGPR").text,
-		  size_of(kernel, "scratch_bytes").text, name_of(kernel, "name").text);
+	__auto_free char *start = xformat(
+		"%s and %s spilled, %s of scratch: ", count_of(kernel, "vgpr_spills", "VGPR").text,
+		count_of(kernel, "sgpr_spills", "SGPR").text,
+		size_of(kernel, "scratch_bytes").text);
+
+	put_named(page, start, kernel, "name", "");
 }
 
 static void put_function(struct page *page, const struct value *function)
@@ -54,6 +79,9 @@ void page_put_hsa(struct page *page, const struct value *hsa)
 		  count_of(hsa, "failed_loads", "failed load").text,
 		  count_of(hsa, "calls", "call").text);
 	page_list(page, "Failed loads", value_get(hsa, "load_failures"), ROWS, put_failure);
+	if (number_of(hsa, "distinct_objects") > OBJECTS)
+		page_list(page, "Libraries by total load time", value_get(hsa, "libraries"), ROWS,
+			  put_library);
 	page_list(page, "Objects by total load time", value_get(hsa, "slowest_objects"), OBJECTS,
 		  put_object);
 	/* A short list is already there in full. */
@@ -62,8 +90,8 @@ void page_put_hsa(struct page *page, const struct value *hsa)
 			  put_object);
 	page_list(page, "Loaded more than once", value_get(hsa, "repeated_objects"), OBJECTS,
 		  put_repeated);
-	page_list(page, "Kernels that spill registers", value_get(hsa, "spilling_kernels"), ROWS,
-		  put_spill);
+	page_list(page, "Kernels that spill registers or use scratch",
+		  value_get(hsa, "spilling_kernels"), ROWS, put_spill);
 	if (number_of(hsa, "calls"))
 		page_line(page, "    %9s %6s %9s %9s  %s", "calls", "failed", "mean", "max",
 			  "function");

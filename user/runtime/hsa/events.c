@@ -87,7 +87,7 @@ const struct event_type hsa_event_types[] = {
 	{
 		.name = "hsa.kernel",
 		.wording =
-			"{|name|} at {|address|}, {|size|} bytes{, |vgprs| VGPRs}{, |sgprs| SGPRs}",
+			"{|name|} at {|address|}, {|size|} bytes{, |vgprs| vector registers}{ with |agprs| AGPRs}{, |sgprs| SGPRs}",
 		.is_off_timeline = true,
 		.place = "address",
 	},

@@ -25,8 +25,9 @@ static void emit_kernels(const struct hit *hit, const struct code_image *image, 
 		value_add_uint(&event->fields, "size", kernel->size);
 		value_add_address(&event->fields, "descriptor", image->delta + kernel->descriptor);
 		value_add_address(&event->fields, "base", base);
+		/* Most kernels have no AGPRs, and most GPUs. */
 		for (int metric = 0; metric < METRIC_COUNT; metric++)
-			if (kernel->metrics[metric] >= 0)
+			if (kernel->metrics[metric] >= (metric == METRIC_AGPRS))
 				value_add_int(&event->fields, metric_keys[metric],
 					      kernel->metrics[metric]);
 		emit(event);
