@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "inspect/stack.h"
 
-#include "inspect/arch.h"
-#include "inspect/module.h"
-#include "inspect/unwind.h"
+#include "inspect/unwound.h"
 
 /* Longer names and paths are cut. */
 #define TEXT_SIZE_MAX 2048
@@ -11,7 +9,6 @@
 struct walk {
 	const struct stack_input *input;
 	struct buf *answer;
-	uint64_t sp, interrupted_sp; /* for the frames that are added next */
 	size_t last_frame; /* its offset in the answer */
 };
 
@@ -42,68 +39,42 @@ static void put_frame(struct walk *walk, const struct stack_frame *frame,
 	put_text(walk->answer, build_id);
 }
 
-/* Returns false if @address is in no mapped code. A return address is then no frame at all. */
-static bool add_frames(struct walk *walk, uint64_t address, bool is_exact, Dwarf_Frame **rules)
+static void add_frames(struct walk *walk, uint64_t address, bool is_exact, struct stack_frame frame)
 {
-	uint64_t instruction = address - !is_exact;
-	struct stack_frame frame = { address, .sp = walk->sp,
-				     .interrupted_sp = walk->interrupted_sp,
-				     .mapping = stack_find_mapping(walk->input, instruction) };
-	const struct stack_mapping *mapping = stack_mappings(walk->input) + frame.mapping;
-	const struct location *location = NULL;
 	struct module *module;
+	const struct location *location = stack_locate(walk->input, address - !is_exact, &module);
 
-	if (frame.mapping == walk->input->mapping_count) {
+	frame.address = address;
+	frame.mapping = stack_find_mapping(walk->input, address - !is_exact);
+	if (frame.mapping == walk->input->mapping_count)
 		frame.mapping = STACK_UNMAPPED;
-		if (is_exact)
-			put_frame(walk, &frame, &(struct located_place){}, NULL);
-		return false;
-	}
-	module = module_get(mapping->module);
-	if (module)
-		location = module_locate(module, instruction - mapping->start + mapping->offset);
-	*rules = location ? location->rules : NULL;
-	if (!location) {
+	if (!location)
 		put_frame(walk, &frame, &(struct located_place){}, NULL);
-		return true;
-	}
-	for (size_t i = 0; i < location->place_count; i++) {
+	for (size_t i = 0; location && i < location->place_count; i++) {
 		frame.inlined = i + 1 < location->place_count;
 		frame.has_offset = true;
 		frame.offset = location->address + !is_exact - location->symbol_address;
 		frame.line = location->places[i].line;
 		put_frame(walk, &frame, &location->places[i], module_build_id(module));
 	}
-	return true;
 }
 
 int inspect_stack(const struct inspect_input *input)
 {
-	const struct stack_input *head = input->data;
-	struct walk walk = { .input = head, .answer = input->answer };
-	const uint8_t *stack = (const void *)(stack_mappings(head) + head->mapping_count);
-	struct unwinder unwinder = {
-		.registers = head->registers,
-		.stack = stack,
-		.stack_size = (const uint8_t *)input->data + input->size - stack,
-		.ip_is_exact = !head->registers.callee,
-	};
-	enum unwind_result result = UNWIND_CALLER;
-	Dwarf_Frame *rules;
+	__auto_free struct unwound *stack = stack_unwind(input);
+	struct walk walk = { .input = stack->input, .answer = input->answer };
 
-	unwinder.registers.values[ARCH_SP_REGISTER] = head->registers.sp;
-	if (head->registers.callee)
-		add_frames(&walk, head->registers.callee, true, &rules);
-	unwind_restore_ip(&unwinder);
-	for (uint32_t depth = 0; depth < head->depth && result == UNWIND_CALLER; depth++) {
-		walk.sp = unwinder.registers.values[ARCH_SP_REGISTER];
-		walk.interrupted_sp = unwinder.ip_is_exact ? walk.sp : 0;
-		if (add_frames(&walk, unwinder.registers.ip, unwinder.ip_is_exact, &rules))
-			result = unwind_step(&unwinder, rules);
-		else
-			result = unwinder.ip_is_exact ? unwind_wild_call(&unwinder) : UNWIND_LOST;
+	if (stack->input->registers.callee)
+		add_frames(&walk, stack->input->registers.callee, true, (struct stack_frame){});
+	for (const struct stack_level *level = stack->levels; level < stack->levels + stack->count;
+	     level++) {
+		uint64_t sp = level->values[ARCH_SP_REGISTER];
+
+		add_frames(&walk, level->ip, level->is_exact,
+			   (struct stack_frame){ .sp = sp,
+						 .interrupted_sp = level->is_exact ? sp : 0 });
 	}
-	if (result == UNWIND_OUTERMOST)
+	if (stack->is_whole)
 		walk.answer->data[walk.last_frame + offsetof(struct stack_frame, is_outermost)] =
 			true;
 	return 0;

@@ -19,13 +19,14 @@ struct stack_input {
 	struct registers registers;
 	uint32_t mapping_count;
 	uint32_t depth; /* at most this many frames, not counting inlined calls */
+	uint64_t caller_sp; /* for a later question: of the user's innermost frame, or 0 */
 };
 
 /* The answer is a series of these. Each is followed by its symbol, file and build ID as strings. */
 struct stack_frame {
 	uint64_t address, offset, sp;
-	uint64_t interrupted_sp; /* not 0 in the first frame, and where a signal has interrupted one
-				  */
+	/* Not 0 in the first frame, and where a signal has interrupted one. */
+	uint64_t interrupted_sp;
 	uint32_t mapping, line;
 	bool has_offset, inlined;
 	bool is_outermost; /* without one such, the stack was cut short */

@@ -1,19 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Says in which call an error arose, on which communicator, and of what class it is. */
-#include <ctype.h>
-
 #include "runtime/mpi/mpi.h"
-
-/* The handles of the predefined communicators, which are part of each ABI. */
-static const struct {
-	uint32_t handle;
-	const char *name;
-} predefined[] = {
-	{ 0x44000000, "MPI_COMM_WORLD" },
-	{ 0x44000001, "MPI_COMM_SELF" },
-	{ 0x101, "MPI_COMM_WORLD" },
-	{ 0x102, "MPI_COMM_SELF" },
-};
+#include "runtime/mpi/names.h"
 
 static const char *const phase_messages[] = {
 	[MPI_BEFORE_INIT] = "called before MPI_Init",
@@ -37,38 +25,8 @@ void mpi_add_communicator(const struct hit *hit, struct value *fields)
 	const char *name = record->has_name && *record->communicator ? record->communicator : NULL;
 
 	if (!record->has_name && mpi_notes(hit->plan)->family != FAMILY_OPEN_MPI)
-		for (size_t i = 0; i < ARRAY_SIZE(predefined); i++)
-			if (record->handle == predefined[i].handle)
-				name = predefined[i].name;
+		name = mpi_predefined_communicator(record->handle);
 	value_add_string(fields, "communicator", name);
-}
-
-/* Turns internal_Send, PMPI_Send, MPI_SEND and pmpi_send_ into MPI_Send. Allocated, or NULL. */
-static char *standard_name(const char *name)
-{
-	static const char *const prefixes[] = { "MPI", "PMPI", "internal" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes) && name; i++) {
-		size_t length = strlen(prefixes[i]);
-		bool is_extension;
-		char *result, *at;
-
-		if (strncasecmp(name, prefixes[i], length) != 0)
-			continue;
-		is_extension = toupper((unsigned char)name[length]) == 'X';
-		length += is_extension;
-		if (name[length] != '_' || !name[length + 1])
-			continue;
-		name += length + 1;
-		/* Compilers add ".part.0" and the like. */
-		result = xformat("MPI%s_%.*s", is_extension ? "X" : "", (int)strcspn(name, ".: ("),
-				 name);
-		at = strchr(result, '_') + 1;
-		for (*at = (char)toupper((unsigned char)*at); *at && *++at;)
-			*at = (char)(at[strspn(at, "_")] ? tolower((unsigned char)*at) : '\0');
-		return result;
-	}
-	return NULL;
 }
 
 /* MPICH passes on an MPI-IO error without the function's name. */
@@ -80,9 +38,9 @@ static char *name_from_stack(const struct hit *hit, const struct stack *stack)
 	for (size_t i = 0; stack && i < stack->frames.count && !name; i++) {
 		if (&stack->frames.items[i] == stack->caller)
 			break;
-		name = standard_name(stack->frames.items[i].symbol);
+		name = mpi_standard_name(stack->frames.items[i].symbol);
 	}
-	return name ?: standard_name(location);
+	return name ?: mpi_standard_name(location);
 }
 
 static char *function_name(const struct hit *hit, const struct stack *stack)
@@ -94,7 +52,7 @@ static char *function_name(const struct hit *hit, const struct stack *stack)
 
 	if (handler_call < ARRAY_SIZE(handler_calls))
 		return xformat("MPI_%s_call_errhandler", handler_calls[handler_call]);
-	name = standard_name(record->function) ?: name_from_stack(hit, stack);
+	name = mpi_standard_name(record->function) ?: name_from_stack(hit, stack);
 	/* A library's own name for a place within itself is better than none. */
 	return name || !*record->function ? name : xstring(record->function);
 }

@@ -4,6 +4,8 @@
 
 #include <fnmatch.h>
 
+#include "runtime/mpi/thread.h"
+
 static const char *const call_names[] = {
 	[MPI_OP_INIT] = "MPI_Init",
 	[MPI_OP_INIT_THREAD] = "MPI_Init_thread",
@@ -290,6 +292,7 @@ const struct runtime mpi_runtime = {
 	.decode = decode,
 	.tick = tick,
 	.depart = depart,
+	.describe_thread = mpi_describe_thread,
 	.explain_exception = explain_exception,
 	.is_unfinished = is_unfinished,
 	.only_polls = only_polls,

@@ -217,6 +217,35 @@ const struct stack *frames_unwind(const struct hit *hit)
 	return &frames->stack;
 }
 
+bool frames_inspect(const struct hit *hit, inspect_fn *function, int file, void *result,
+		    size_t size)
+{
+	struct frames *frames = hit->process->decoder->frames;
+	struct inspect_request request = { function,
+					   frames->input.data,
+					   frames->input.size,
+					   .file_count = file >= 0,
+					   { file },
+					   .open = open_for_inspector,
+					   .context = hit->process };
+	struct buf answer = {};
+	bool is_answered;
+	int err;
+
+	((struct stack_input *)frames->input.data)->caller_sp =
+		frames->stack.caller ? frames->stack.caller->sp : 0;
+	err = inspector_ask(frames->inspector, &request, &answer);
+	if (inspector_failed(err))
+		loss_admit("stack", hit->process->traced->pid,
+			   "cannot tell what a thread of process %d waits for: the inspector %s",
+			   hit->process->traced->pid, inspector_fate(err));
+	is_answered = !err && answer.size == size;
+	if (is_answered)
+		memcpy(result, answer.data, size);
+	buf_free(&answer);
+	return is_answered;
+}
+
 static void add_frame(struct value *parent, const char *key, const struct frame *frame)
 {
 	struct value *fields = value_add_object(parent, key);

@@ -26,6 +26,13 @@ struct stack {
 
 /* Unwinds what the probe sent. Returns NULL if it sent nothing. */
 const struct stack *frames_unwind(const struct hit *hit);
+/*
+ * Asks the inspector more about the stack that has just been unwound. @function gets the input of
+ * inspect_stack(), and @file unless that is negative. Returns whether it has answered in @size
+ * bytes.
+ */
+bool frames_inspect(const struct hit *hit, inspect_fn *function, int file, void *result,
+		    size_t size);
 /* Adds `caller` and `stack`, unless @stack is NULL. */
 void frames_add_stack(struct event *event, const struct stack *stack);
 /* As `caller` has it. Allocated. */
