@@ -44,6 +44,7 @@ def enter(dist, tmp_path, pid_namespace, spawn):
     def make(sysroot):
         top = tmp_path / "root"
         unpack(dist, top / "opt/any place")
+        (top / "tmp").mkdir()
         if sysroot:
             tool("cp", "-a", "--parents", "lib64", "usr/bin", "etc", top, cwd=sysroot)
         spawn("sh", "-ec", "for top in proc sys dev; do mkdir root/$top; "
@@ -60,8 +61,9 @@ def test_the_archive_finds_the_failing_line(enter, spawn, pid_namespace, build, 
     written = tmp_path / "root/run/events.jsonl"
     run.wait_while_running(lambda: written.exists() and written.stat().st_size, "its start")
     assert tool("ps", "-o", "comm=", run.pid) == "accelsnoop\n"
-    spawn(*OPENMPI.launch(2, OPENMPI.compile(build, "mpi/lifecycle.c"), "bad_send"),
-          env=OPENMPI.env, namespace=pid_namespace).wait(None)
+    solver = OPENMPI.compile(build, "mpi/batch.c")
+    spawn(*OPENMPI.launch(2, solver, "bad_send"), env=OPENMPI.env,
+          namespace=pid_namespace).wait(None)
     run.popen.terminate()
     run.wait()
 
@@ -69,18 +71,19 @@ def test_the_archive_finds_the_failing_line(enter, spawn, pid_namespace, build, 
     assert "main" in [frame.get("symbol") for frame in error["stack"]]
     assert written.stat().st_gid == 4242
     report = inside("report", "/run").wait().stdout
-    assert f"lifecycle.c:{line_of('mpi/lifecycle.c', '/* bad_send */')}" in report
-    assert json.loads(inside("report", "--json", "/run").wait().stdout)["jobs"]
+    assert f"batch.c:{line_of('mpi/batch.c', '/* bad_send */')}" in report
+    [job] = json.loads(inside("report", "--json", "/run").wait().stdout)["jobs"]
+    assert job["verdict"]["kind"] == "mpi_error"
     inside("export", "--format", "perf", "-o", "/perf.data", "/run").wait()
     assert "BTF" in inside("check").wait().stdout
 
-
-@pytest.mark.parametrize("sysroot", SYSROOTS)
-def test_the_archive_runs_a_command_of_an_old_libc(enter, tmp_path, sysroot):
-    inside = enter(sysroot)
-    (tmp_path / "root/etc/group").write_text("staff:x:50:\n")
-    run = inside("record", "-q", "--group", "staff", "--", "getconf", "GNU_LIBC_VERSION").wait()
-    assert run.stdout == "glibc 2.28\n"
+    hanging = spawn(*OPENMPI.launch(1, solver, "hang"), env=OPENMPI.env, namespace=pid_namespace)
+    hanging.wait_output("is up")
+    assert "main (batch.c:" in inside("stacks", "-p", hanging.inner_pid).wait().stdout
+    if sysroot:
+        (tmp_path / "root/etc/group").write_text("staff:x:50:\n")
+        run = inside("record", "-q", "--group", "staff", "--", "getconf", "GNU_LIBC_VERSION")
+        assert run.wait().stdout == "glibc 2.28\n"
 
 
 def test_the_loaders_variables_reach_the_command_alone(root, dist, spawn, build, tmp_path):

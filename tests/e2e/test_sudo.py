@@ -57,7 +57,8 @@ def test_so_it_has_on_a_terminal(shell):
     """There sudo is two processes."""
     def on_terminal(*prefix):
         line = f'{SETUP} {shlex.join([*prefix, *STATE])} >state; exit'.replace("BINARY", '"$B"')
-        return shell('B=$0 SHELL=/bin/bash script -qec "$1" /dev/null; cat state', line).stdout
+        return shell('B=$0 SHELL=/bin/bash script -qec "$1" /dev/null >&2 && cat state',
+                     line).stdout
     assert on_terminal("sudo", "BINARY", "record", "-q", "--") == on_terminal()
 
 

@@ -135,14 +135,19 @@ class Cluster:
         path.write_text(f"#!/bin/bash\n{script}\n")
         return self.run(f"sbatch --parsable {options} {path}", user).stdout.strip()
 
-    def wait_output(self, job: str, text: str, count: int, user: User = ALICE) -> None:
-        path = self.home(user) / f"slurm-{job}.out"
+    def wait_output(self, job: str, text: str, count: int) -> None:
+        path = self.home() / f"slurm-{job}.out"
         wait_until(lambda: path.exists() and path.read_text().count(text) >= count, text)
 
     def wait_until_idle(self) -> None:
         """No job is left, and no node is drained."""
         wait_until(lambda: self.run("squeue -h; sinfo -h -o '%D %t'; sleep 0.1", status=None).stdout
                    == f"{len(NODES)} idle\n", "idle nodes")
+
+    def so_far(self, node: str, job: str) -> str:
+        """What the node's spool holds of the job's events."""
+        return self.hosts[node].shell(
+            f"sleep 0.1; cat /var/spool/accelsnoop/{job}.*/recording/events.jsonl || :")
 
     def verdict(self, job: str, user: User = ALICE) -> str:
         """Waits for it, and reads it as its user."""

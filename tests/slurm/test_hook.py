@@ -25,9 +25,7 @@ def test_a_job_does_not_wait_for_a_slow_collector(cluster):
     cluster.configure(START_WAIT=0.001)
     job = cluster.submit("-w n1", "solver_mpich hang")
     cluster.wait_output(job, "is up", 1)
-    wait_until(lambda: cluster.hosts["n1"].shell(
-        f"cat /var/spool/accelsnoop/{job}.*/recording/events.jsonl || :").count("process.start"),
-        "the process to be found")
+    wait_until(lambda: "process.start" in cluster.so_far("n1", job), "the process to be found")
     cluster.run(f"scancel {job}")
     assert "before the probes were live" in cluster.verdict(job)
 
@@ -38,8 +36,8 @@ def test_a_folder_that_users_can_write_to_is_not_used(cluster):
     folder.chmod(0o1777)
     cluster.configure(FOLDER=folder)
     job = cluster.submit("-w n1", "true")
+    wait_until(lambda: '"type":"end"' in cluster.so_far("n1", job), "the recording's end")
     assert state_of(cluster, job) == "COMPLETED" and not list(folder.iterdir())
-    assert cluster.hosts["n1"].shell(f"cat /var/spool/accelsnoop/{job}.*/recording/events.jsonl")
 
 
 def test_a_spool_that_cannot_be_made_does_not_stop_the_job(cluster):
