@@ -24,7 +24,7 @@ _accelsnoop() {
 	case $previous in
 	-f | --format) _accelsnoop_offer -W "perf folded trace" ;;
 	--stacks) _accelsnoop_offer -W "default all none" ;;
-	-e | --events) _accelsnoop_offer -W "mpi hsa adump" ;;
+	-e | --events) _accelsnoop_offer -W "mpi hsa adump nccl all" ;;
 	--group) _accelsnoop_offer -g ;;
 	-p | --pid) _accelsnoop_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	*)

@@ -2,13 +2,14 @@ accelsnoop(1)
 
 # NAME
 
-accelsnoop - trace MPI errors, AMD HSA code object loads and Huawei adump hooks
+accelsnoop - say why an MPI or accelerator job has failed or hangs
 
 # SYNOPSIS
 
 *accelsnoop record* [_OPTIONS_] *--* _CMD_ [_ARG_...]++
 *accelsnoop record* [_OPTIONS_] *-p* _PID_[,_PID_...]++
 *accelsnoop record* [_OPTIONS_] *-a*++
+*accelsnoop stacks* [*--json*] [*--all*] [*-o* _DIR_] *-p* _PID_[,_PID_...] | *-a*++
 *accelsnoop report* [*--json*] [*--all*] _DIR_...++
 *accelsnoop resolve* _DIR_ [*--pid* _PID_] [*--json*] [_ADDR_...]++
 *accelsnoop export* *--format* perf|folded|trace *-o* _FILE_ _DIR_++
@@ -17,14 +18,16 @@ accelsnoop - trace MPI errors, AMD HSA code object loads and Huawei adump hooks
 # DESCRIPTION
 
 accelsnoop places eBPF probes in the libraries that unmodified programs use, and
-writes what they see as JSON events with symbolised stacks. Only *record* needs
-root. Every command has *--help*, and *--version* prints the version.
+writes what they see as JSON events with symbolised stacks. It also takes the stacks of
+crashes, kills and hangs. Only *record* and *stacks* need root.
+Every command has *--help*, and *--version* prints the version.
 
 # RECORD
 
 Starts _CMD_ and traces it and its descendants. Under *sudo*(8), _CMD_ runs as the
 invoking user, with their environment and limits, and they own the recording.
-A _SIZE_ may end in K, M or G.
+It ends with the verdict of each job in trouble.
+A _SIZE_ may end in K, M or G. A _TIME_ is in seconds, or ends in s, m, h or d.
 
 *-p*, *--pid* _PID_[,_PID_...]
 	Trace running processes and their descendants instead.
@@ -51,11 +54,11 @@ A _SIZE_ may end in K, M or G.
 	Let this group read the recording. With *-p* and *-a* it is otherwise private.
 	Of several, separated by commas, the first that exists counts.
 
-*-d*, *--duration* _SECONDS_
+*-d*, *--duration* _TIME_
 	Stop tracing after this long.
 
 *-e*, *--events* _LIST_
-	Any of mpi, hsa and adump, with commas between. The default is all.
+	Any of mpi, hsa, adump and nccl, with commas between. The default is all.
 
 *--lib* _PATH_
 	Attach to this library or executable before starting. Repeatable.
@@ -64,7 +67,11 @@ A _SIZE_ may end in K, M or G.
 	Where a hidden function starts, as *nm*(1) prints it. Repeatable.
 
 *--stacks* default|all|none
-	By default, errors, failed calls, loads and registrations have a stack.
+	By default, failures, loads and registrations have a stack.
+
+*--stall* _TIME_
+	Take the stacks of a job that has made no progress for this long. The default
+	is 300 seconds, and 0 turns it off.
 
 *--symbol-path* _DIR_
 	Also look here for separate debug files. Repeatable.
@@ -85,7 +92,32 @@ A _SIZE_ may end in K, M or G.
 	Also write the events to standard output.
 
 *-q*, *--quiet*
-	Print no live lines. Warnings and errors still appear.
+	Print no live lines and no verdict. Warnings and errors still appear.
+
+*-v*, *--verbose*
+	Print a live line for every event, and say why a file or probe is passed over.
+
+# STACKS
+
+Prints where every rank is now, and whom it waits for. The job need not have been
+traced, and no rank is stopped or signalled.
+
+*-p*, *--pid* _PID_[,_PID_...]
+	These processes and their descendants, so a launcher's will do.
+
+*-a*
+	Every process that maps a traced runtime.
+
+*-o*, *--output* _DIR_
+	Also write a recording, which *report* merges with those of other nodes.
+
+*--all*
+	Show the libraries' inner frames and idle threads too.
+
+*--json*
+	Print the events instead.
+
+*--symbol-path* and *-v* are as for *record*.
 
 # REPORT
 

@@ -17,17 +17,17 @@ from harness.process import tool, wait_until
 SOURCE = "mpi/hangs.c"
 RANKS = 3
 JOIN = ("MPI_Barrier", "join")
-# For each rank, its call and the mark on its line. Then the ranks that the others wait for.
+# For each rank, its call and the mark on its line.
 HANGS = {
-    "receives": ([("MPI_Recv", "receives"), ("MPI_Recv", "receives"), JOIN], None),
-    "ring": ([("MPI_Ssend", "ring")] * 3, None),
-    "collectives": ([JOIN, ("MPI_Allreduce", "collectives"), JOIN], None),
-    "waits": ([JOIN, ("MPI_Wait", "waits"), JOIN], None),
-    "polls": ([JOIN, ("MPI_Iprobe", "polls"), JOIN], None),
-    "spins": ([JOIN, (None, "spins"), JOIN], [1]),
-    "fifo": ([JOIN, (None, "fifo"), JOIN], [1]),
-    "threads": ([JOIN, (None, "threads"), JOIN], [1]),
-    "finalizes": ([JOIN, ("MPI_Finalize", "finalizes"), JOIN], [1]),
+    "receives": [("MPI_Recv", "receives"), ("MPI_Recv", "receives"), JOIN],
+    "ring": [("MPI_Ssend", "ring")] * 3,
+    "collectives": [JOIN, ("MPI_Allreduce", "collectives"), JOIN],
+    "waits": [JOIN, ("MPI_Wait", "waits"), JOIN],
+    "polls": [JOIN, ("MPI_Iprobe", "polls"), JOIN],
+    "spins": [JOIN, (None, "spins"), JOIN],
+    "fifo": [JOIN, (None, "fifo"), JOIN],
+    "threads": [JOIN, (None, "threads"), JOIN],
+    "finalizes": [JOIN, ("MPI_Finalize", "finalizes"), JOIN],
 }
 
 
@@ -52,7 +52,7 @@ def places_of(stacks):
 
 
 def expected_places(how):
-    return [(function, place(mark)) for function, mark in HANGS[how][0]]
+    return [(function, place(mark)) for function, mark in HANGS[how]]
 
 
 def own_functions(names):
@@ -128,7 +128,7 @@ def test_nodes_are_merged_and_no_rank_notices(hangs, spawn, stacks_once, accelsn
     accelsnoop("stacks", "-o", "two", "-p", pids[2])
     [merged] = json.loads(accelsnoop("report", "--json", "one", "two").stdout)["jobs"]
     assert [(group["ranks"], group["caller"]) for group in merged["groups"]] == [
-        ([1], place("fifo")), ([0, 2], place("join"))]
+        ("1", place("fifo")), ("0,2", place("join"))]
 
 
 def test_a_pid_without_ranks_is_refused(root, accelsnoop, spawn, tmp_path):
@@ -145,8 +145,9 @@ def test_a_whole_node(accelsnoop, paused, emitter, pid_namespace):
     assert event_lines.parse(run.stdout_bytes).one("process.stack")["pid"] == target.inner_pid
 
 
-@pytest.mark.parametrize("how", ["receives", "fifo"])
-def test_a_stall_and_then_a_time_limit(mpi, hangs, start_record, stacks_once, accelsnoop, how):
+@pytest.mark.parametrize("how, suspects", [("receives", "0-1"), ("fifo", "1")])
+def test_a_stall_and_then_a_time_limit(mpi, hangs, start_record, stacks_once, accelsnoop, how,
+                                       suspects):
     run = start_record("--stall", "0.5", "--", *hangs(mpi, how), env=mpi.env)
     stacks_once(",".join(map(str, rank_pids(run))), expected_places(how))
 
@@ -165,7 +166,7 @@ def test_a_stall_and_then_a_time_limit(mpi, hangs, start_record, stacks_once, ac
     assert places_of(main_threads(events, "kill")) == expected_places(how)
     [job] = json.loads(accelsnoop("report", "--json", run.dir).stdout)["jobs"]
     assert job["verdict"]["kind"] == "hang" and "first_failure" not in job
-    assert not HANGS[how][1] or job["verdict"]["suspects"] == HANGS[how][1]
+    assert job["verdict"]["suspects"] == suspects
 
 
 def test_a_job_that_moves_on_again_gets_no_verdict(hangs, start_record, accelsnoop, tmp_path):
