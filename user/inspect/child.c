@@ -4,6 +4,7 @@
 
 #include "base/sandbox.h"
 #include "inspect/inspector.h"
+#include "inspect/module.h"
 #include "inspect/wire.h"
 
 static volatile uint64_t *blame;
@@ -69,6 +70,7 @@ static bool answer_one(struct buf *data, int broken)
 	if (wire_send(INSPECTOR_SOCKET, message, answer.data, NULL))
 		end_without_blame();
 	buf_free(&answer);
+	modules_trim();
 	return true;
 }
 

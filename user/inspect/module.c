@@ -11,6 +11,8 @@
 #define MODULES_MAX 128
 /* With more than this in use, older modules make room before another is loaded. */
 #define MEMORY_KEPT_MAX GIB
+/* Between requests, even a single module may not keep more. The sandbox allows 4 GiB. */
+#define MEMORY_IDLE_MAX (3 * GIB)
 #define LOCATIONS_MAX 16384
 
 struct cached_location {
@@ -32,6 +34,7 @@ struct module {
 
 /* The most recently used comes first. */
 static struct module *modules;
+static bool has_grown;
 
 static void forget_locations(struct module *module)
 {
@@ -111,6 +114,13 @@ static void make_room(size_t count)
 		unload(modules->prev);
 }
 
+void modules_trim(void)
+{
+	while (has_grown && modules && memory_in_use() > MEMORY_IDLE_MAX)
+		unload(modules->prev);
+	has_grown = false;
+}
+
 int inspect_forget_modules(const struct inspect_input *input)
 {
 	const uint32_t *serials = input->data;
@@ -140,6 +150,7 @@ struct module *module_get(uint64_t id)
 	} else if (id) {
 		make_room(count);
 		module = load(id);
+		has_grown = true;
 	}
 	if (!module)
 		return NULL;
@@ -210,6 +221,7 @@ const struct location *module_locate(struct module *module, uint64_t file_offset
 	cached->file_offset = file_offset;
 	cached->location.address = address;
 	describe(module, &cached->location);
+	has_grown = true;
 	HASH_ADD(hh, module->locations, file_offset, sizeof(file_offset), cached);
 	return &cached->location;
 }

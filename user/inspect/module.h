@@ -28,6 +28,8 @@ struct location {
 /* Unloads the modules of some files. The input is a list of their serials. */
 inspect_fn inspect_forget_modules;
 
+/* Between requests: leaves the next one enough memory, whatever the last one has taken. */
+void modules_trim(void);
 /* Has the collector open the file if need be. NULL if it is of no use. */
 struct module *module_get(uint64_t id);
 /* Valid until the next module_get(). */

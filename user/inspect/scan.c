@@ -168,15 +168,40 @@ uint64_t scan_probe_point(struct elf_file *file, uint64_t function)
 	return point;
 }
 
+/* The kernel refuses to probe some rare x86 instructions, and then the library gets no probes. */
+static bool is_ordinary(const struct elf_file *file, uint64_t address)
+{
+	static const char prefixes[] = "\x26\x2e\x36\x3e\x62\x66\x67\xc4\xc5\xcc\xf0\x0f";
+	const char *first = elf_at(file, address, 1);
+
+	return first && !memchr(prefixes, *first, sizeof(prefixes));
+}
+
+/* How far the instruction moves the stack pointer, or -1 if it changes anything that a probe reads.
+ */
+static int stack_growth(const struct elf_file *file, const struct instruction *instruction)
+{
+	static const uint8_t sub_from_rsp[] = { 0x48, 0x83, 0xec }; /* and a signed byte */
+	const int8_t *bytes = elf_at(file, instruction->address, sizeof(sub_from_rsp) + 1);
+
+	if (instruction->keeps_call_state)
+		return 0;
+	if (instruction->kind == INSTRUCTION_PUSH)
+		return sizeof(uint64_t);
+	if (CAN_SCAN_CODE && bytes && !memcmp(bytes, sub_from_rsp, sizeof(sub_from_rsp)))
+		return bytes[sizeof(sub_from_rsp)];
+	return -1;
+}
+
 struct first_step scan_first_step(struct elf_file *file, uint64_t function)
 {
 	listing code = disassemble(file, function_around(file, function));
+	int growth = code.count > 1 ? stack_growth(file, code.items) : -1;
 	struct first_step step = {};
 
-	if (code.count > 1 && code.items[1].kind != INSTRUCTION_RETURN &&
-	    (code.items->keeps_call_state || code.items->kind == INSTRUCTION_PUSH))
-		step = (struct first_step){ code.items[1].address - function,
-					    code.items->keeps_call_state ? 0 : sizeof(uint64_t) };
+	if (growth >= 0 && code.items[1].kind != INSTRUCTION_RETURN &&
+	    is_ordinary(file, code.items[1].address))
+		step = (struct first_step){ code.items[1].address - function, growth };
 	vec_for_each(instruction, &code)
 		if (instruction->target == function + step.size)
 			step = (struct first_step){};
