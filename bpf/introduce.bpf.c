@@ -7,6 +7,7 @@
 enum table {
 	TABLE_THREADS,
 	TABLE_PROCESSES,
+	TABLE_STORMS,
 	TABLE_COUNT
 };
 
@@ -161,13 +162,14 @@ static __always_inline void charge(__u32 user, const enum table table, __s64 ent
  */
 static __always_inline bool has_share(__u32 user, const enum table table, bool is_main_thread)
 {
-	__s64 free = TABLE_SIZE - (__s64)total_usage.entries[table];
+	__s64 size = table == TABLE_STORMS ? STORM_TABLE_SIZE : TABLE_SIZE;
+	__s64 free = size - (__s64)total_usage.entries[table];
 	struct usage *usage = bpf_map_lookup_elem(&usage_by_user, &user);
 
 	if (!usage)
 		bpf_map_update_elem(&usage_by_user, &user, &(struct usage){}, BPF_NOEXIST);
-	return !usage || free > TABLE_SIZE / 4 || (__s64)usage->entries[table] < free ||
-	       (is_main_thread && free > TABLE_SIZE / 8);
+	return !usage || free > size / 4 || (__s64)usage->entries[table] < free ||
+	       (is_main_thread && free > size / 8);
 }
 
 /* Returns whether it is this call that has made the entry. */
@@ -213,6 +215,17 @@ __noinline int introduce_thread(int hit_a_probe)
 	return 0;
 }
 
+__noinline int take_storm_share(void)
+{
+	struct probed_process *process = current_process();
+
+	if (!process || !has_share(process->owner, TABLE_STORMS, false))
+		return false;
+	charge(process->owner, TABLE_STORMS, 1);
+	__sync_fetch_and_add(&process->storm_shares, 1);
+	return true;
+}
+
 __noinline int forget_thread(__u32 kernel_tid)
 {
 	struct thread *thread = bpf_map_lookup_elem(&threads, &kernel_tid);
@@ -228,10 +241,12 @@ __noinline int forget_process(__u32 kernel_pid)
 {
 	struct probed_process *process = bpf_map_lookup_elem(&processes, &kernel_pid);
 	__u32 owner = process ? process->owner : 0;
+	__s64 storm_shares = process ? process->storm_shares : 0;
 
 	/* Two threads may each find that they are the last. */
 	if (!process || bpf_map_delete_elem(&processes, &kernel_pid))
 		return false;
 	charge(owner, TABLE_PROCESSES, -1);
+	charge(owner, TABLE_STORMS, -storm_shares);
 	return true;
 }

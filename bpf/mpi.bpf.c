@@ -4,6 +4,8 @@
 #include "mpi_openmpi.h"
 #include "storm.h"
 
+#define TEXT_FILE_OPEN 0x6e65706f5f656c69ULL /* "ile_open" as a little-endian word */
+
 static __always_inline bool is_mpich(__u16 op)
 {
 	return op >= MPICH_OP_ABORT;
@@ -33,6 +35,9 @@ static __noinline void describe_error(struct thread *thread, struct site *site, 
 	read_text(record->function, sizeof(record->function), error->function);
 	if (error->phase != MPI_RUNNING)
 		return;
+	if (error->op == MPICH_OP_RETURN_FILE ||
+	    peek(error->function + sizeof("MPI_F") - 1) == TEXT_FILE_OPEN)
+		send_text(error->file_name);
 	if (is_mpich(error->op)) {
 		mpich_read_name(site, record, communicator);
 		mpich_read_code(thread, site, record);
@@ -121,6 +126,16 @@ static __always_inline void on_call(struct thread *thread, struct site *site, st
 	send(record, sizeof(*record), SHARE_EVIDENCE, CAN_WAIT);
 }
 
+/* opal_show_help(file, topic, flag, "MPI_INIT", "MPI_INIT", what has failed, why, code) */
+static __always_inline void on_failing_init(struct thread *thread, struct pt_regs *regs)
+{
+	struct mpi_record *record = new_mpi_record(thread, MPI_RECORD_CALL);
+
+	read_text(record->function, sizeof(record->function), REG_SIXTH_ARGUMENT(regs));
+	read_text(record->text, sizeof(record->text), peek(thread->sp));
+	send(record, sizeof(*record), SHARE_EVIDENCE, CAN_WAIT);
+}
+
 PROBE(mpi_entry)
 {
 	struct site *site = current_site(regs);
@@ -130,6 +145,10 @@ PROBE(mpi_entry)
 		return 0;
 	if (site->returns != RETURN_UNSEEN)
 		await_return(thread, site);
+	else if (site->op == MPI_OP_FILE_OPEN)
+		((struct error *)private_of(thread, thread))->file_name = thread->args[1];
+	else if (site->op == OMPI_OP_INIT_FAILS)
+		on_failing_init(thread, regs);
 	else if (site->op <= OMPI_OP_ABORT || site->op == MPICH_OP_ABORT)
 		on_call(thread, site, regs);
 	else

@@ -10,7 +10,8 @@
 struct error {
 	__u64 function; /* the address of its name */
 	__u64 object;
-	__u64 sp;
+	__u64 file_name; /* its address, as the latest MPI_File_open() got it; this outlasts errors
+			  */
 	__s32 code;
 	__u16 op; /* of the probe that saw it first */
 	__u16 latest_op;
@@ -24,12 +25,13 @@ _Static_assert(sizeof(struct error) <= PRIVATE_WORDS * 8, "it is the thread's pr
 static __always_inline void begin_error(struct thread *thread, struct error *error, __u64 function,
 					__u64 object, __s32 code)
 {
+	__u64 file_name = error->file_name;
 	__s32 cause = error->next_cause;
 
 	*error = (struct error){
 		.function = function,
 		.object = object,
-		.sp = thread->sp,
+		.file_name = file_name,
 		.code = code,
 		.op = thread->head.op,
 		.latest_op = thread->head.op,

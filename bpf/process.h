@@ -9,6 +9,8 @@
 
 /* introduce.bpf.c. Makes the current thread's state if it is traced, and says who it is. */
 int introduce_thread(int hit_a_probe);
+/* Charges the current process's user for one more kind of error, if their share allows. */
+int take_storm_share(void);
 /* Gives back the state of a thread or process. Returns whether there was any. */
 int forget_thread(__u32 kernel_tid);
 int forget_process(__u32 kernel_pid);

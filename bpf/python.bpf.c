@@ -15,8 +15,6 @@
 /* 3.14 put a tuple's hash before them. */
 #define TUPLE_ITEMS(layout) ((layout)->minor < 14 ? 8 : 16)
 
-/* Only on x86-64 is the code scanned for the auditing event. */
-#define X86_SIXTH_ARGUMENT 9
 #define IS_EXCEPTION (1 << 30)
 #define BASES_MAX 8
 #define CLASS_ENTRIES_MAX 8
@@ -139,9 +137,8 @@ PROBE(python_entry)
 
 	if (!thread || !layout)
 		return 0;
-	save_registers(thread, regs, 0);
 	if (thread->head.op == PYTHON_OP_AUDIT)
-		exception = ((struct registers *)thread->scratch)->values[X86_SIXTH_ARGUMENT];
+		exception = REG_SIXTH_ARGUMENT(regs);
 	else if (thread->head.op == PYTHON_OP_HOOK)
 		exception = peek(thread->args[1] + sizeof(exception));
 	else
@@ -150,6 +147,7 @@ PROBE(python_entry)
 		return 0;
 	/* The frames that it was raised in have returned, so only its traceback has them. */
 	if (stack_wanted(true)) {
+		save_registers(thread, regs, 0);
 		send_c_stack();
 		send_python_traceback(field(layout, exception, EXCEPTION_TRACEBACK(layout)));
 	}

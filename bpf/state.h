@@ -14,6 +14,7 @@
 #define PAGE_SIZE 4096ULL
 #define NS_PER_MS 1000000ULL
 #define TABLE_SIZE 8192
+#define STORM_TABLE_SIZE 32768
 #define CALL_DEPTH_MAX 8
 #define SCRATCH_SIZE 704
 #define PRIVATE_WORDS 6
@@ -62,7 +63,7 @@ struct probed_process {
 	__u32 owner;
 	__u32 launchers[LAUNCHERS_WATCHED]; /* by the kernel's own ids */
 	bool introduced;
-	__u32 storm_kinds[RUNTIME_MAX]; /* see storm.h */
+	__u32 storm_kinds[RUNTIME_MAX], storm_shares; /* see storm.h */
 	__u64 private[RUNTIME_MAX][2];
 };
 

@@ -17,7 +17,7 @@
 #define STORM_KINDS_MAX 256
 #define CALL_SITE_WORDS 40
 
-HASH_MAP(struct storm_key, struct storm, 32768) storms __weak SEC(".maps");
+HASH_MAP(struct storm_key, struct storm, STORM_TABLE_SIZE) storms __weak SEC(".maps");
 
 /*
  * The topmost word of the stack that points into the executable's code. It is usually the return
@@ -67,8 +67,8 @@ static __always_inline struct storm *find_storm(struct thread *thread, struct st
 	}
 	if (storm)
 		return storm;
-	if (*kinds >= STORM_KINDS_MAX)
-		key->function = key->code = 0;
+	if (*kinds >= STORM_KINDS_MAX || !take_storm_share())
+		key->function = key->sp = key->call_site = key->code = 0;
 	if (!bpf_map_update_elem(&storms, key, &calm, BPF_NOEXIST))
 		__sync_fetch_and_add(kinds, 1);
 	return bpf_map_lookup_elem(&storms, key);

@@ -13,10 +13,12 @@ enum mpi_op {
 	MPI_OP_ADD_CLASS,
 	MPI_OP_ADD_CODE,
 	MPI_OP_ADD_STRING,
+	MPI_OP_FILE_OPEN,
 
 	OMPI_OP_ABORT,
 	OMPI_OP_INVOKE,
 	OMPI_OP_FATAL,
+	OMPI_OP_INIT_FAILS,
 
 	MPICH_OP_ABORT,
 	MPICH_OP_STATUSES,
@@ -95,7 +97,10 @@ enum mpi_phase {
 
 #define MPI_UNKNOWN (-1)
 
-/* With MPICH, BLOB_DATA holds the ring's entries for this error, each at its own offset. */
+/*
+ * With MPICH, BLOB_DATA holds the ring's entries for this error, each at its own offset.
+ * BLOB_TEXT may hold the name that the thread has last given to MPI_File_open().
+ */
 struct mpi_record {
 	struct record head;
 	struct storm_key key; /* all 0 if the error belongs to no storm */

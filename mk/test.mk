@@ -7,7 +7,8 @@ PYTEST_FLAGS ?=
 FUZZ_SECONDS ?= 30
 SOAK_SECONDS ?= 600
 PREFIXES ?= $(BUILD)/prefixes
-MPI_BUILDS := openmpi-4.1.6 openmpi-5.0 mpich-3.4 mpich-4.2 mpich-4.3 mpich-5.0 mvapich-4.1
+MPI_BUILDS := openmpi-4.1.6 openmpi-5.0 mpich-3.4 mpich-4.2 mpich-4.3 mpich-5.0 mvapich-4.1 \
+	impi_rt-2021.17
 # HIP brings the ROCr of its own version.
 ROCR_BUILDS := rocr-runtime-6.1 hip-runtime-amd-6.3.3 debian-hip-7.2
 NCCL_BUILDS := nccl-2 debian-rccl-5.4

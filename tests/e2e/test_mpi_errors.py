@@ -51,6 +51,8 @@ def expected_fields(mpi, answer):
     fields = {key: answer[key] for key in ("function", "class", "code", "message", "rank", "tid",
                                            "communicator", "cause") if key in answer}
     fields |= {"caller": f"errors.c:{answer['line']}", "count": 1, "fatal": False}
+    if answer["scenario"] == "file_missing":
+        fields["file"] = "no-such-file"
     if "cause" in answer and mpi.family == "openmpi":
         # Its handler gets the cause, and only then does the call return MPI_ERR_IN_STATUS.
         fields |= {"class": fields.pop("cause"), "code": answer["cause_code"],

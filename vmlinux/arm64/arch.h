@@ -10,6 +10,7 @@ struct pt_regs {
 
 #define REG_IP(regs) ((regs)->pc)
 #define REG_SP(regs) ((regs)->sp)
+#define REG_SIXTH_ARGUMENT(regs) ((regs)->x[5])
 #define REG_RESULT(regs) ((regs)->x[0])
 /* What returning from a function adds to the stack pointer. */
 #define RETURN_POPS 0

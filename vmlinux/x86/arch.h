@@ -9,6 +9,7 @@ struct pt_regs {
 
 #define REG_IP(regs) ((regs)->ip)
 #define REG_SP(regs) ((regs)->sp)
+#define REG_SIXTH_ARGUMENT(regs) ((regs)->r9)
 #define REG_RESULT(regs) ((regs)->ax)
 /* What returning from a function adds to the stack pointer. */
 #define RETURN_POPS 8

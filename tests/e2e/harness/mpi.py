@@ -12,6 +12,7 @@ from .paths import prefixes_with
 from .process import tool
 
 DEBIAN_LIBS = Path(f"/usr/lib/{platform.machine()}-linux-gnu")
+MPICH_HEADERS = Path(f"/usr/include/{platform.machine()}-linux-gnu/mpich")
 
 ENVIRONMENTS = {
     "openmpi": {
@@ -54,14 +55,22 @@ class Mpi:
         return Path(f"/usr/bin/{name}.{self.family}")
 
     @property
+    def is_intel(self) -> bool:
+        return self.name.startswith("impi")
+
+    @property
     def env(self) -> dict[str, str]:
+        if self.is_intel:
+            return ENVIRONMENTS[self.family] | {
+                "I_MPI_ROOT": str(self.prefix), "I_MPI_FABRICS": "shm", "I_MPI_PIN": "0",
+                "I_MPI_SPIN_COUNT": "1", "I_MPI_THREAD_YIELD": "2"}
         return dict(ENVIRONMENTS[self.family])
 
     @functools.cached_property
     def version(self) -> str:
         """As its own tool tells it. A derivative has numbers of its own."""
         tellers = {"openmpi": ["ompi_info", "--version"], "mpich": ["mpichversion"]}
-        name, *options = tellers[self.family]
+        name, *options = ["mpiexec", "--version"] if self.is_intel else tellers[self.family]
         said = tool(self.prefix / "bin" / name if self.prefix else name, *options)
         return re.findall(r"\d+(?:\.\d+)+", said)[0]
 
@@ -80,6 +89,12 @@ class Mpi:
         wrapper = WRAPPERS[Path(source).suffix] + ("_abi" if self.abi else "")
         if self.prefix:
             flags += (f"-Wl,-rpath,{self.prefix}/lib",)
+        if self.is_intel:
+            # It comes without headers, but has the ABI of MPICH.
+            compiler = {".c": "gcc", ".cc": "g++", ".F90": "gfortran"}[Path(source).suffix]
+            return build(Path(source).stem, "-O1", source, *flags, "-pthread", f"-I{MPICH_HEADERS}",
+                         "-DMPICH_SKIP_MPICXX", f"-L{self.prefix}/lib", "-lmpifort", "-lmpi",
+                         cc=compiler)
         return build(Path(source).stem, "-O1", source, *flags, "-pthread",
                      cc=self.program(wrapper), env=self.env)
 
@@ -99,7 +114,7 @@ def builds() -> list[Mpi]:
     found = [OPENMPI, MPICH]
     for prefix in prefixes_with("bin/ompi_info"):
         found.append(Mpi(prefix.name, "openmpi", prefix / "lib/libmpi.so", prefix))
-    for prefix in prefixes_with("bin/mpichversion"):
+    for prefix in prefixes_with("bin/mpichversion") + prefixes_with("bin/impi_info"):
         found.append(Mpi(prefix.name, "mpich", prefix / "lib/libmpi.so", prefix))
     for prefix in prefixes_with("bin/mpicc_abi"):
         found.append(Mpi(f"{prefix.name}-abi", "mpich", prefix / "lib/libmpi_abi.so", prefix, True))

@@ -30,9 +30,10 @@ static const struct metric_type aborts = {
 const struct event_type mpi_event_types[] = {
 	{
 		.name = "mpi.error",
-		.wording = "{|function| }failed{ on |communicator|}{ at |caller|}{ with |class|}"
-			   "{ (fatal)|fatal|}{, |count| times}{: |message|}{; |detail|}"
-			   "{ (because of |cause|)}",
+		.wording =
+			"{|function| }failed{ on |communicator|}{ for |file|}{ at |caller|}{ with |class|}"
+			"{ (fatal)|fatal|}{, |count| times}{: |message|}{; |detail|}"
+			"{ (because of |cause|)}",
 		.level = LEVEL_FAILURE,
 		.metrics = METRICS(&errors, &last_error, &fatal_errors),
 		.is_counted = true,

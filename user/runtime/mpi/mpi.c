@@ -59,6 +59,8 @@ void mpi_plan_calls(struct planner *planner, enum mpi_op abort_op)
 	for (enum mpi_op op = 0; op < ARRAY_SIZE(call_names); op++)
 		mpi_plan_call(planner, call_names[op], op,
 			      op >= MPI_OP_ADD_CLASS ? RETURN_INSTRUCTIONS : RETURN_UNSEEN);
+	/* By the time of its error, nothing else has the name. */
+	mpi_plan_call(planner, "MPI_File_open", MPI_OP_FILE_OPEN, RETURN_UNSEEN);
 	mpi_plan_call(planner, "MPI_Abort", abort_op, RETURN_UNSEEN);
 	for (enum mpi_op op = MPI_OP_INIT; op <= MPI_OP_INIT_THREAD && planner->options->is_late;
 	     op++)
@@ -145,6 +147,11 @@ static struct event *call_event(const struct hit *hit)
 		return lifecycle_event(hit, "mpi.finalize", &state->is_finalised);
 	case MPI_OP_ADD_CLASS ... MPI_OP_ADD_STRING:
 		return define_event(hit);
+	case OMPI_OP_INIT_FAILS:
+		/* The first is the innermost. */
+		if (!state->init_failure)
+			state->init_failure = xformat("%s: %s", record->function, record->text);
+		return NULL;
 	default:
 		event = hit_event(hit, "mpi.abort");
 		value_add_int(&event->fields, "exit_code", record->code);
@@ -231,6 +238,7 @@ static void depart(const struct hit *hit, enum departure why __maybe_unused)
 	tick(hit->process, state, FOREVER);
 	free(state->pending.items);
 	free(state->last_message);
+	free(state->init_failure);
 	mpi_forget_storms(state);
 	mpich_forget_added(state);
 	*state = (struct mpi_state){};
@@ -265,7 +273,7 @@ static bool owns_frame(const struct frame *frame, const struct plan *plan)
 		"libmpi_mpifh*", "libmpi_usempi*", "libmpi_cxx*", "libmpi*fort*", "libmpi*cxx.so*",
 		"libmpichf90*",	 "libmpi_java*",   "libpmpi*",	  "mca_*.so*",	  "libmca_*",
 		"libopen-pal*",	 "libopen-rte*",   "MPI.*.so*",	  "MPI.so*",	  "libmpi.so*",
-		"libmpi_abi*",	 "libopen_mpi*",   NULL,
+		"libmpi_abi*",	 "libopen_mpi*",   "libevent_*",  "libpmix*",	  NULL,
 	};
 	/* The standard reserves these names. */
 	static const char *const symbols[] = { "MPI_*", "PMPI_*", "MPI::*", "PMPI::*", NULL };

@@ -83,6 +83,7 @@ struct mpi_state {
 	/* The latest error that had a text, for a binding that raises it. */
 	int last_code;
 	char *last_message;
+	char *init_failure; /* in Open MPI's words, ahead of the error that says no more */
 	int last_cause; /* its place in MPICH's ring, plus one */
 };
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Where the probes go in MPICH, which hides half of what we need. */
+#include <fnmatch.h>
+
 #include "inspect/symbols.h"
 #include "runtime/mpi/mpi.h"
 #include "runtime/mpi/mpich_layout.h"
@@ -135,6 +137,48 @@ static void plan_statuses(struct planner *planner)
 	}
 }
 
+/* A string of MPI_Get_library_version(), or of what that hands over to, or NULL. */
+static const char *find_version_text(struct elf_file *file, const char *pattern)
+{
+	uint64_t function = symbol_function(file, "PMPI_Get_library_version");
+	address_set functions = {};
+	const char *found = NULL;
+
+	address_set_add(&functions, function);
+	scan_callees(file, function, 1, &functions);
+	vec_for_each(member, &functions) {
+		listing code = found ? (listing){} : scan_function(file, *member);
+
+		vec_for_each(instruction, &code) {
+			const char *text = elf_string_at(file, instruction->data);
+
+			if (!found && instruction->data && text && !fnmatch(pattern, text, 0))
+				found = text;
+		}
+		free(code.items);
+	}
+	free(functions.items);
+	return found;
+}
+
+/* A derivative keeps MPICH's variable for the version, and Intel's even the number that it had. */
+static void plan_name(struct planner *planner, enum mpi_family family)
+{
+	bool is_intel = symbol_find(planner->file, "I_MPI_Check_image_status");
+	const char *maker = is_intel					 ? "Intel MPI" :
+			    find_version_text(planner->file, "MVAPICH*") ? "MVAPICH" :
+									   "MPICH";
+	__auto_free char *name =
+		xformat("%s%s", maker, family == FAMILY_MPICH ? "" : " (standard ABI)");
+	const char *version =
+		is_intel ? find_version_text(planner->file, "20[0-9][0-9].[0-9]*") : NULL;
+
+	plan_product(planner, name, is_intel ? NULL : "MPII_Version_string");
+	if (version)
+		snprintf(planner->plan->product, sizeof(planner->plan->product), "%s %.24s", name,
+			 version);
+}
+
 bool mpi_plan_mpich(struct planner *planner)
 {
 	struct mpi_notes *notes = (void *)planner->plan->notes;
@@ -146,8 +190,7 @@ bool mpi_plan_mpich(struct planner *planner)
 	notes->family = mpi_has_standard_abi(file) ? FAMILY_STANDARD_ABI : FAMILY_MPICH;
 	notes->marks_added_classes = symbol_find(file, "PMPI_Remove_error_class") ||
 				     symbol_find(file, "MPIR_Remove_error_class_impl");
-	plan_product(planner, notes->family == FAMILY_MPICH ? "MPICH" : "MPICH (standard ABI)",
-		     "MPII_Version_string");
+	plan_name(planner, notes->family);
 	notes->speaks_pmix = symbol_imported(file, "PMIx_Init") || symbol_find(file, "PMIx_Init");
 	mpich_find_layout(planner, (void *)planner->params, notes);
 

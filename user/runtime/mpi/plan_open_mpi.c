@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Where the probes go in Open MPI, which exports all that we need. */
+#include "inspect/string_calls.h"
 #include "inspect/symbols.h"
 #include "runtime/mpi/mpi.h"
 
@@ -61,6 +62,8 @@ bool mpi_plan_open_mpi(struct planner *planner)
 	if (plan_locate(planner, abort).address)
 		plan_function(planner, abort, OMPI_OP_FATAL, plan_locate(planner, abort),
 			      RETURN_UNSEEN);
+	plan_calls_with(planner, "MPI_Init:failed", OMPI_OP_INIT_FAILS,
+			"mpi_init:startup:internal-failure");
 	mpi_plan_calls(planner, OMPI_OP_ABORT);
 	return true;
 }
