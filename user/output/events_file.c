@@ -2,6 +2,8 @@
 #include "output/events_file.h"
 
 #include "event/json.h"
+#include "event/meaning.h"
+#include "event/parse.h"
 #include "recording/folder.h"
 #include "recording/rotation.h"
 
@@ -10,7 +12,6 @@
 #define BACKLOG_MAX (16 * MIB)
 /* Set aside on the disk, so that even a full one takes the last `lost` and the `end`. */
 #define RESERVE_SIZE (32 * KIB)
-#define PARTS 8
 
 struct events_file {
 	struct output output;
@@ -53,20 +54,33 @@ static void write_lines(struct events_file *file)
 
 static void keep_within_bound(struct events_file *file)
 {
-	uint64_t part_size = file->max_size / PARTS, removed = 0;
-	bool is_full = file->size >= part_size;
+	bool is_full = file->size >= file->max_size / ROTATION_PARTS;
 
 	if (is_full && !rotation_retire_events()) {
 		close(file->fd);
 		file->fd = folder_file(EVENTS_FILE, O_APPEND);
 		file->size = 0;
 	}
-	/* The current part may grow to half as much again before it is retired. */
 	if (is_full || file->has_grown)
-		removed = rotation_prune(file->max_size - 2 * part_size);
-	if (removed)
-		json_put_loss(&file->lines, &file->latest, "rotation", removed);
+		rotation_prune();
+	rotation_tell(&file->lines, &file->latest);
 	file->has_grown = false;
+}
+
+/* How many events it stands for: a storm's count, or the count of a `lost`. */
+static uint64_t weight_of(const struct event *event)
+{
+	return event_is(event, "lost") ? event_amount(event, "count") : event_weight(event);
+}
+
+static uint64_t line_weight(const char *line, size_t size)
+{
+	const char *problem;
+	struct event *event = event_parse(line, size, &problem);
+	uint64_t weight = event ? weight_of(event) : 1;
+
+	event_free(event);
+	return weight;
 }
 
 static void flush(struct output *output)
@@ -93,13 +107,13 @@ static void write_event(struct output *output, const struct event *event)
 	file->latest.mono_ns = event->mono_ns;
 	file->latest.real_ns = event->real_ns;
 	file->has_grown |= event->code != NULL;
+	rotation_follow(event);
 	/* A `lost` has been added to the total already, so it gets more room than the others. */
 	if (start > BACKLOG_MAX && (start > 2 * BACKLOG_MAX || !event_is(event, "lost"))) {
-		file->dropped +=
-			rotation_line_weight(file->lines.data + start, file->lines.size - start);
+		file->dropped += weight_of(event);
 		file->lines.size = start;
-	} else if (!file->err &&
-		   file->lines.size >= MIN(WRITE_SIZE, (file->max_size ?: GIB) / PARTS / 2)) {
+	} else if (!file->err && file->lines.size >= MIN(WRITE_SIZE, (file->max_size ?: GIB) /
+									     ROTATION_PARTS / 2)) {
 		flush(output);
 	}
 }
@@ -116,7 +130,7 @@ static void give_up_backlog(struct events_file *file)
 			memmove(file->lines.data + file->lines.size, line, size);
 			file->lines.size += size;
 		} else {
-			file->dropped += rotation_line_weight(line, size);
+			file->dropped += line_weight(line, size);
 		}
 	}
 }
@@ -143,6 +157,7 @@ static int close_file(struct output *output)
 	close_descriptor(&file->reserve);
 	file->max_size = 0;
 	flush(output);
+	rotation_set_limit(0);
 	err = file->err ?: (close(file->fd) ? -errno : 0);
 	if (err)
 		log_error("the recording is incomplete: %s", strerror(-err));
@@ -185,9 +200,11 @@ struct output *events_file_open(uint64_t max_size)
 
 	file->output = (struct output){ write_event, flush, take_lost, close_file };
 	file->max_size = max_size;
+	file->has_grown = true;
 	file->reserve = -1;
 	file->fd = folder_file(EVENTS_FILE, O_APPEND);
 	err = file->fd < 0 ? file->fd : cut_to_whole_lines(file) ?: set_aside_reserve(file);
+	rotation_set_limit(err ? 0 : max_size);
 	if (!err)
 		return &file->output;
 	log_error("cannot write " EVENTS_FILE ": %s (choose another folder with -o)",

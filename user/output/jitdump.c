@@ -4,15 +4,17 @@
 #include <uthash.h>
 
 #include "event/loss.h"
+#include "event/meaning.h"
 #include "output/jitdump_file.h"
 #include "recording/folder.h"
+#include "recording/rotation.h"
 
 /* No file is kept open: there may be one for each of thousands of processes. */
 struct dump {
 	int pid;
 	char *path;
 	uint64_t next_index;
-	bool has_failed;
+	bool has_failed, lacks_room;
 	UT_hash_handle hh;
 };
 
@@ -81,7 +83,13 @@ static void write_event(struct output *output, const struct event *event)
 		*dump = (struct dump){ event->pid, .path = xstring(path) };
 		HASH_ADD_INT(jitdump->dumps, pid, dump);
 	}
-	if (path)
+	if (!path || dump->lacks_room)
+		return;
+	/* What a load adds is about as large as its object. */
+	dump->lacks_room = event->code && !rotation_take_spare(event_amount(event, "object_size"));
+	if (dump->lacks_room)
+		folder_remove(dump->path);
+	else
 		write_load(dump, event);
 }
 

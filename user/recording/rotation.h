@@ -1,12 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Keeps the recording within --max-size. */
+/* Keeps the whole folder within --max-size, by giving up what matters least. For any thread. */
 #pragma once
 
-#include "base/base.h"
+#include "base/text.h"
+#include "event/event.h"
 
+/* The events file is retired at this share of the size, and may grow to half as much again. */
+#define ROTATION_PARTS 16
+
+/* Until then, and with 0, there is no limit. */
+void rotation_set_limit(uint64_t max_size);
+/* Takes each event, to learn which objects are in use. */
+void rotation_follow(const struct event *event);
 /* Gives the events file the next part's name. Returns 0 or a negative errno. */
 int rotation_retire_events(void);
-/* Removes the oldest files until the rest fit in @size. Returns how many events went with them. */
-uint64_t rotation_prune(uint64_t size);
-/* How many events one of our own lines stands for: a storm's count, or the count of a `lost`. */
-uint64_t rotation_line_weight(const char *line, size_t size);
+/* Looks at the folder, and removes what is too much. */
+void rotation_prune(void);
+/* Appends a `lost` for each kind of thing that has been removed since the last call. */
+void rotation_tell(struct buf *lines, const struct event *latest);
+
+/* Makes room for @size more bytes of a draft, or returns false. */
+bool rotation_reserve(uint64_t size);
+/* The draft is gone, or with @is_stored has become a file like any other. */
+void rotation_release(uint64_t size, bool is_stored);
+/* For what can be made again later: whether it fits as things are, and then counts it. */
+bool rotation_take_spare(uint64_t size);

@@ -4,6 +4,7 @@
 #include <nettle/base16.h>
 
 #include "recording/folder.h"
+#include "recording/rotation.h"
 
 #define COPY_SIZE (256 * KIB)
 
@@ -25,13 +26,28 @@ void spool_free(struct spool *spool)
 	close_descriptor(&spool->fd);
 	if (spool->draft)
 		folder_remove(spool->draft);
+	rotation_release(spool->reserved, false);
 	free(spool->draft);
 	free(spool);
+}
+
+void spool_expect(struct spool *spool, uint64_t size)
+{
+	if (spool->err || size <= spool->reserved)
+		return;
+	if (rotation_reserve(size - spool->reserved)) {
+		spool->reserved = size;
+		return;
+	}
+	spool->err = ftruncate(spool->fd, 0) ? -errno : -EDQUOT;
+	rotation_release(spool->reserved, false);
+	spool->reserved = 0;
 }
 
 void spool_write(struct spool *spool, const void *data, size_t size)
 {
 	spool->size += size;
+	spool_expect(spool, spool->size);
 	spool->err = spool->err ?: write_all(spool->fd, data, size);
 }
 
@@ -39,6 +55,7 @@ int spool_copy(struct spool *spool, int fd, uint64_t offset, uint64_t size)
 {
 	__auto_free void *piece = xresize(NULL, 1, COPY_SIZE);
 
+	spool_expect(spool, spool->size + size);
 	for (uint64_t done = 0; done < size; done += COPY_SIZE) {
 		if (!read_at(fd, offset + done, piece, MIN(COPY_SIZE, size - done)))
 			return -EIO;
@@ -75,15 +92,12 @@ const char *spool_name(struct spool *spool)
 
 const char *spool_store(struct spool *spool)
 {
-	int err;
-
 	if (!folder_touch(spool_name(spool)))
 		return spool->name;
-	err = folder_rename(spool->draft, spool->name);
-	if (err) {
-		log_warning("cannot store %s: %s", spool->name, strerror(-err));
+	if (folder_rename(spool->draft, spool->name))
 		return NULL;
-	}
+	rotation_release(spool->reserved, true);
+	spool->reserved = 0;
 	free(spool->draft);
 	spool->draft = NULL;
 	return spool->name;

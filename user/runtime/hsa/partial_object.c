@@ -87,6 +87,7 @@ static int copy(struct partial_object *partial)
 	struct spool *bytes = partial->bytes;
 	bool is_wanted;
 
+	spool_expect(bytes, partial->size);
 	while (bytes->size < partial->size) {
 		size_t wanted = MIN(partial->size - bytes->size, COPY_SIZE);
 		struct iovec to = { piece, wanted };
