@@ -50,7 +50,7 @@ test-matrix: deps-test $(MATRIX:%=$(PREFIXES)/%)
 soak: deps-test
 	+@$(call then_give_back,$(SUBMAKE) all fixtures)
 	@ACCELSNOOP=$(BUILD)/accelsnoop SOAK_SECONDS=$(SOAK_SECONDS) \
-		$(RUN_TESTS) -- tests/e2e/soak.py -s $(PYTEST_FLAGS)
+		$(RUN_TESTS) -- $(wildcard tests/e2e/soak*.py) -s $(PYTEST_FLAGS)
 
 # clang, unlike gcc, objects to the arithmetic on a null pointer in glibc's obstack macros.
 FUZZING := BUILD=$(BUILD)/fuzz CC=$(CLANG) SANITIZE=fuzzer-no-link,address,undefined \

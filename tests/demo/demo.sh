@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# Traces three small programs and shows the result: demo.sh BUILD_FOLDER. Run by `make demo`.
+# Traces small programs that fail in several ways, and shows the result.
+# Usage: demo.sh BUILD_FOLDER. Run by `make demo`.
 set -eu
 
 build=$1
@@ -14,11 +15,16 @@ if [ "$(id -u)" != 0 ]; then
 	exit 1
 fi
 
-# The MPI job opens ports, so it gets a network of its own with nothing but loopback.
+# The MPI jobs open ports, so they get a network of their own with nothing but loopback.
 if [ $# = 1 ]; then
 	exec unshare --net "$0" "$build" isolated
 fi
 ip link set lo up
+# The demo leaves nothing behind, and its commands need nothing of the user who ran sudo.
+export ACCELSNOOP_STATE=
+unset SUDO_UID SUDO_GID
+# shellcheck disable=SC3045 # every sh on Linux has it
+ulimit -c 0
 
 heading() {
 	printf '\n== %s\n' "$1"
@@ -30,7 +36,7 @@ record() {
 	name=$1 expected=$2 status=0
 	shift 2
 	# shellcheck disable=SC2016 # for the inner shell
-	"$accelsnoop" record -o "$out/$name" -- sh -c 'exec "$@" >&3 2>&3' sh "$@" \
+	"$accelsnoop" record -o "$out/$name" --stall 1 -- sh -c 'exec "$@" >&3 2>&3' sh "$@" \
 		3>"$out/$name.log" || status=$?
 	if [ $status != "$expected" ]; then
 		echo "the $name demo ended with status $status, not $expected (see $out/$name.log)" >&2
@@ -47,6 +53,16 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob
 mpi_err_rank=6
 record mpi $mpi_err_rank mpirun.openmpi --oversubscribe -n 2 "$fixtures/solver"
 
+heading "A crash: the last of three ranks reads through a null pointer"
+record crash 139 mpirun.openmpi --oversubscribe -n 3 "$fixtures/halo" crash
+
+heading "A hang: a rank waits for a message that nobody sends, until a time limit ends the job"
+record hang 124 timeout 6 mpirun.openmpi --oversubscribe -n 4 "$fixtures/halo" hang
+
+heading "A GPU fault: a kernel touches a page that is not there (the GPU is simulated)"
+record fault 134 env LD_PRELOAD="$fixtures/libsimkfd.so" "$fixtures/hsa-driver" \
+	file "$fixtures/blas.co" freeze queue launch reverse 2 fail saxpy page 0x7e0000a00028 finish
+
 heading "HSA: AMD's real runtime loads one code object and refuses another (the GPU is simulated)"
 record hsa 0 env LD_PRELOAD="$fixtures/libsimkfd.so" "$fixtures/hsa-driver" \
 	file "$fixtures/blas.co" freeze keep file "$fixtures/blas-gfx90a.co"
@@ -54,8 +70,8 @@ record hsa 0 env LD_PRELOAD="$fixtures/libsimkfd.so" "$fixtures/hsa-driver" \
 heading "adump: a plugin registers its callbacks (Huawei's library is a stand-in)"
 record adump 0 "$fixtures/adump-host" "$fixtures/adump_plugin.so" AdumpPluginInit register_half
 
-heading "accelsnoop report $out/mpi $out/hsa $out/adump"
-"$accelsnoop" report "$out/mpi" "$out/hsa" "$out/adump"
+heading "accelsnoop report $out"
+"$accelsnoop" report "$out"
 
 address=$(sed -n '/"name":"saxpy"/s/.*"address":"\(0x[0-9a-f]*\)".*/\1/p' "$out/hsa/events.jsonl")
 heading "accelsnoop resolve $out/hsa $address"

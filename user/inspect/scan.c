@@ -49,6 +49,20 @@ static void confirm_user(struct elf_file *file, uint64_t address, uint64_t start
 	free(code.items);
 }
 
+typedef uint32_t words __attribute__((vector_size(16)));
+
+/* Whether any of the 16 displacements that start at @bytes leads to within @size of 0. */
+static bool may_lead_there(const uint8_t *bytes, uint32_t bias, uint32_t size)
+{
+	words displacements, positions = { 0, 4, 8, 12 }, found = {};
+
+	for (uint32_t i = 0; i < sizeof(uint32_t); i++) {
+		memcpy(&displacements, bytes + i, sizeof(displacements));
+		found |= (words)(displacements + positions + (bias + i) < size);
+	}
+	return (found[0] | found[1]) | (found[2] | found[3]);
+}
+
 void scan_users(struct elf_file *file, uint64_t start, uint64_t size, address_set *users)
 {
 	/* A displacement counts from the instruction's end, and an immediate may follow it. */
@@ -63,6 +77,12 @@ void scan_users(struct elf_file *file, uint64_t start, uint64_t size, address_se
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || !bytes)
 			continue;
 		for (uint64_t at = 0; at + sizeof(displacement) <= segment->p_filesz; at++) {
+			/* A library has tens of megabytes of code, and a few users. */
+			while (at % sizeof(words) == 0 &&
+			       at + 2 * sizeof(words) <= segment->p_filesz &&
+			       !may_lead_there(bytes + at, bias + at,
+					       MIN(size + immediate_max, UINT32_MAX)))
+				at += sizeof(words);
 			memcpy(&displacement, bytes + at, sizeof(displacement));
 			if (bias + at + displacement < size + immediate_max)
 				confirm_user(file, segment->p_vaddr + at, start, size, users);

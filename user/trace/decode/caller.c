@@ -2,23 +2,25 @@
 #include "trace/decode/caller.h"
 
 /* Each list holds beginnings of names. */
+/* clang-format off */
 static const char *const system_modules[] = {
-	"[",	       "ld-",	    "ld64.so",	 "libc.so",    "libc-2",    "libc.musl",
-	"libm.so",     "libm-2",    "libmvec",	 "libpthread", "libdl.so",  "libdl-2",
-	"librt.so",    "librt-2",   "libstdc++", "libc++",     "libgcc_s",  "libunwind",
-	"libatomic",   "libffi",    "libgomp",	 "libomp.",    "libiomp5",  "libgfortran",
-	"libquadmath", "libifcore", "libifport", "libintlc",   "libimf",    "libsvml",
-	"libflang",    "libnvf",    "libasan",	 "libubsan",   "libpython", "python2",
-	"python3",     NULL,
+	"[", "ld-", "libc.so", "libc-2", "libc.musl", "libm.so", "libm-2", "libmvec", "libpthread",
+	"libdl.so", "libdl-2", "librt.so", "librt-2", "libgcc_s", "libunwind", "libatomic", "libffi",
+	"libstdc++", "libc++", "libasan", "libubsan", "libgomp", "libomp.", "libiomp5",
+	"libgfortran", "libquadmath", "libflang", "libnvf", "libifcore", "libifport", "libintlc",
+	"libimf", "libsvml", "libpython", "python2", "python3",
+	/* MPI's transports have threads of their own, with no frame of MPI in them. */
+	"libevent", "libpmix", "libucs.", "libucp.", "libuct", "libfabric", "libibverbs", "libpsm",
+	NULL,
 };
 
 /* For when these libraries are linked into the program. */
 static const char *const system_symbols[] = {
-	"_gfortran",	"for__",	  "for_stop",	    "__libc_",
-	"__GI_",	"__assert",	  "__pthread_kill", "__run_exit_handlers",
-	"__restore_rt", "__cxa_",	  "__cxxabiv1::",   "__gnu_cxx::__verbose",
-	"_Unwind_",	"std::terminate", "std::__throw_",  NULL,
+	"__libc_", "__GI_", "__assert", "__pthread_kill", "__run_exit_handlers", "__restore_rt",
+	"__cxa_", "__cxxabiv1::", "__gnu_cxx::__verbose", "_Unwind_", "std::terminate",
+	"std::__throw_", "_gfortran", "for__", "for_stop", NULL,
 };
+/* clang-format on */
 
 static const char *const system_functions[] = {
 	"_start", "abort", "raise", "gsignal", "pthread_kill", "exit", "_exit", "_Exit", NULL,

@@ -42,6 +42,15 @@ static void take_fs(struct decoder_process *process)
 		origin_from_facts(&process->origin, &fs.facts);
 }
 
+/* The table runs ahead, and may already show an exec that is still to come. Needs the lock. */
+static bool was_running(const struct traced_process *traced)
+{
+	vec_for_each(mapping, &traced->mappings)
+		if (!traced->born && !mapping->since && mapping->file->library)
+			return true;
+	return !traced->born && !traced->exec_time;
+}
+
 /* A wrapper whose child has become a rank is no rank itself. Needs the lock. */
 static void mark_ancestors(const struct traced_process *traced)
 {
@@ -64,7 +73,7 @@ static struct decoder_process *create(struct decoder *decoder, struct traced_pro
 	process->traced = process_get(traced);
 	process->since = time;
 	watcher_catch_up(decoder->watcher, traced, true);
-	process->is_existing = !traced->born && !traced->exec_time;
+	process->is_existing = was_running(traced);
 	process->fs = fs_context_of_nobody;
 	origin_from_facts(&process->origin, &process->fs.facts);
 	take_fs(process);
@@ -226,6 +235,8 @@ struct event *decoder_process_event(struct decoder_process *process, const struc
 	const struct origin *origin = &process->origin;
 	struct event *event = event_new(type);
 
+	if (!*process->fs.facts.comm)
+		copy_string(process->fs.facts.comm, record->comm);
 	start_announce(process);
 	event->mono_ns = record->time;
 	event->pid = (int)record->pid;
@@ -326,8 +337,6 @@ void decoder_processes_exit(struct decoder *decoder, const struct exit_record *r
 
 	if (!process)
 		return;
-	if (!*process->fs.facts.comm)
-		copy_string(process->fs.facts.comm, record->head.comm);
 	stall_forget(process, record);
 	ending_exit(process, record);
 	destroy(process);
