@@ -49,17 +49,26 @@ def test_alert_rules():
     tool("promtool", "test", "rules", FIXTURES / "prometheus/alerts.yml")
 
 
-def test_panels_count_old_and_newborn_series_alike(tmp_path):
-    series = 'accelsnoop_mpi_errors_total{instance="%s"}'
+def test_panels_count_what_happened_and_nothing_else(tmp_path):
+    # The window holds samples 41 to 80.
+    nodes = {
+        "old": ("500x70 503x20", "1x91", 3),
+        "calm": ("500x91", "1x91", 0),
+        "newborn": ("_x70 1x20", "1x91", 1),
+        "missed-scrape": ("500x39 stale 500x50", "1x39 stale 1x50", 0),
+        "error-after-missed-scrape": ("500x39 stale 500x20 502x30", "1x39 stale 1x50", 2),
+        "restarted": ("500x50 stale 0x40", "1x50 stale 1x40", 0),
+        "reborn": ("1x20 stale _x40 1x30", "1x20 stale 1x70", 1),
+    }
     (tmp_path / "test.yml").write_text(yaml.safe_dump({"tests": [{
         "interval": "15s",
-        "input_series": [{"series": series % "old", "values": "500x70 503x20"},
-                         {"series": series % "calm", "values": "500x91"},
-                         {"series": series % "newborn", "values": "_x70 1x20"}],
+        "input_series": [{"series": f'accelsnoop_{metric}{{instance="{node}"}}', "values": values}
+                         for node, row in nodes.items()
+                         for metric, values in zip(["mpi_errors_total", "build_info"], row)],
         "promql_expr_test": [{
             "expr": dashboard_queries()["Errors by node"], "eval_time": "20m",
-            "exp_samples": [{"labels": f'{{instance="{name}"}}', "value": value}
-                            for name, value in [("old", 3), ("calm", 0), ("newborn", 1)]]}]}]}))
+            "exp_samples": [{"labels": f'{{instance="{node}"}}', "value": row[2]}
+                            for node, row in nodes.items()]}]}]}))
     tool("promtool", "test", "rules", tmp_path / "test.yml")
 
 
@@ -95,6 +104,7 @@ def test_every_panel_over_two_nodes(start_record, spawn, build, cleanup, root, t
     gpu = spawn(*DEBIAN.driver("file", BLAS, "freeze", "describe", "keep", "file",
                                BUILT / "blas-gfx90a.co"), namespace=a).wait()
     spawn(*PLUGIN, "AdumpPluginInit", "fault", namespace=b).wait()
+    spawn(OPENMPI.compile(build, "mpi/endings.c"), "segv", env=OPENMPI.env, namespace=b).wait(None)
 
     runs[0].wait_event("process.exit", pid=answers_in(gpu.stdout)[0]["pid"])
     runs[1].wait_event("adump.exception")
@@ -122,6 +132,12 @@ def test_every_panel_over_two_nodes(start_record, spawn, build, cleanup, root, t
         "MPI aborts": {"": 1},
         "Failed GPU loads": {"": 1},
         "Device exceptions": {"": 1},
+        "Crashes": {"": 1},
+        "Out of memory": {"": 0},
+        "Python exceptions": {"": 0},
+        "GPU faults": {},
+        "NCCL warnings": {"": 0},
+        "Stalled jobs": {"": 0},
         "Errors by node": {A: 4001, B: 1},
         "Errors by function and class": {"MPI_ERR_RANK MPI_Send": 3002,
                                          "MPI_ERR_TAG MPI_Send": 1000},
@@ -137,9 +153,9 @@ def test_every_panel_over_two_nodes(start_record, spawn, build, cleanup, root, t
         "Loader latency, 95th percentile": {n: bucket_of(found) for n, found in functions.items()},
         "Lost events": {f"{A} ring": 0, f"{B} ring": 0},
         "Attached libraries": {name: sum(e["runtime"] == name for e in attached)
-                               for name in ["mpi", "hsa", "adump"]},
+                               for name in {e["runtime"] for e in attached}},
         "Missing probes": {name: sum(len(e["missing"]) for e in attached if e["runtime"] == name)
-                           for name in ["mpi", "hsa", "adump"]},
+                           for name in {e["runtime"] for e in attached}},
         "Versions": {accelsnoop("--version").stdout.split()[1]: 2},
     }
     # Once the values have arrived, or the time is up, the comparison says what differs.
@@ -147,7 +163,7 @@ def test_every_panel_over_two_nodes(start_record, spawn, build, cleanup, root, t
         prometheus.wait_while_running(lambda: read_panels() == expected, "the panels")
     assert shown == expected
     assert query(dashboard_queries(node=B)["MPI errors"]) == {"": 1}
-    alerts = {f"MpiErrors {A}": 2, f"MpiErrors {B}": 1, f"MpiFatalError {B}": 1, f"MpiAbort {B}": 1,
+    alerts = {f"MpiFatalError {B}": 1, f"MpiAbort {B}": 1, f"ProcessCrashed {B}": 1,
               f"GpuCodeLoadFailed {A}": 1, f"NpuException {B}": 1}
     prometheus.wait_while_running(lambda: alerts == query(
         'count by (alertname, instance) (ALERTS{alertstate="firing",severity!="info"})'), "alerts")

@@ -29,29 +29,10 @@ static const char *const details[] = {
 static const char *const frame_keys[] = { "address", "module",	"symbol",   "offset",	"file",
 					  "line",    "inlined", "internal", "language", NULL };
 
-static void add_copy(struct value *parent, const char *key, const struct value *value)
-{
-	struct value *copy;
-
-	if (!value)
-		return;
-	if (value->kind == VALUE_STRING) {
-		value_add_string(parent, key, value->string);
-	} else if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY) {
-		copy = (value->kind == VALUE_OBJECT ? value_add_object : value_add_array)(parent,
-											  key);
-		value_for_each(member, value)
-			add_copy(copy, member->key, member);
-	} else {
-		value_add_uint(parent, key, value->number);
-		parent->last->kind = value->kind;
-	}
-}
-
 static void copy_members(struct value *to, const struct value *from, const char *const *keys)
 {
 	for (; *keys; keys++)
-		add_copy(to, *keys, value_get(from, *keys));
+		value_add_copy(to, *keys, value_get(from, *keys));
 }
 
 /* Only the fields that we know, in our order, so that no others change the report. */

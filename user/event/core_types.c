@@ -39,6 +39,52 @@ static const struct metric_type missing_probes = {
 	.adjust = count_missing,
 };
 
+static void name_signal(const struct event *event, struct metric_sample *sample)
+{
+	sample->labels[0] = sigabbrev_np((int)value_int(&event->fields, "signal", 0));
+}
+
+static const struct metric_type crashes = {
+	.name = "crashes_total",
+	.help = "Processes that a fault or an abort() ended.",
+	.labels = { "signal" },
+	.adjust = name_signal,
+};
+
+static const struct metric_type failed_exits = {
+	.name = "failed_exits_total",
+	.help = "Processes that ended badly, but for crashes and the victims of a launcher.",
+	.only_if = "failed",
+};
+
+static const struct metric_type oom_kills = {
+	.name = "oom_kills_total",
+	.help = "Processes that the kernel killed for lack of memory.",
+	.only_if = "oom",
+};
+
+static const struct metric_type exceptions = {
+	.name = "python_exceptions_total",
+	.help = "Python exceptions that nothing caught.",
+};
+
+static const struct metric_type stalls = {
+	.name = "stalls_total",
+	.help = "Times that a job made no progress for --stall.",
+};
+
+static void count_stall(const struct event *event, struct metric_sample *sample)
+{
+	sample->amount = event_is(event, "job.stall") ? 1 : -1;
+}
+
+static const struct metric_type stalled_jobs = {
+	.name = "stalled_jobs",
+	.kind = METRIC_GAUGE,
+	.help = "Jobs that have made no progress for --stall, and have not moved on since.",
+	.adjust = count_stall,
+};
+
 const struct event_type core_event_types[] = {
 	{ .name = "start", .retention = KEEP_LONGEST },
 	{ .name = "end", .retention = KEEP_LONGEST },
@@ -65,11 +111,14 @@ const struct event_type core_event_types[] = {
 		.wording =
 			"{|signal|}{ (|code|)}{ on address |address|}{ at |caller|}{: |message|}",
 		.level = LEVEL_FAILURE,
+		.metrics = METRICS(&crashes),
+		.label = "{|signal|}",
 	},
 	{
 		.name = "process.exit",
 		.wording = "{status |exit_code|}{|signal|}{, out of memory|oom|}{ at |caller|}",
 		.retention = KEEP_LONGER,
+		.metrics = METRICS(&failed_exits, &oom_kills),
 	},
 	{
 		.name = "process.stack",
@@ -81,12 +130,21 @@ const struct event_type core_event_types[] = {
 		.name = "python.exception",
 		.wording = "{|exception|}{ at |caller|}{: |message|}",
 		.level = LEVEL_FAILURE,
+		.metrics = METRICS(&exceptions),
+		.label = "{|exception|}",
 	},
 	{
 		.name = "job.stall",
-		.wording = "no progress for {|stalled_ns|}{ in |function|}{ at |caller|}",
+		.wording = "has not returned{ from |function|}{ at |caller|} for {|stalled_ns|}, "
+			   "and no other rank here has moved on",
 		.level = LEVEL_WARNING,
+		.metrics = METRICS(&stalls, &stalled_jobs),
 	},
-	{ .name = "job.stall_end", .wording = "ended by {|cause|}", .level = LEVEL_WARNING },
+	{
+		.name = "job.stall_end",
+		.wording = "the stall has ended{ by |cause|}",
+		.level = LEVEL_WARNING,
+		.metrics = METRICS(&stalled_jobs),
+	},
 	{},
 };

@@ -83,6 +83,21 @@ struct value *value_add_array(struct value *parent, const char *key)
 	return value_add(parent, key, VALUE_ARRAY);
 }
 
+void value_add_copy(struct value *parent, const char *key, const struct value *value)
+{
+	struct value *copy;
+
+	if (!value || value->kind == VALUE_STRING) {
+		value_add_string(parent, key, value ? value->string : NULL);
+		return;
+	}
+	copy = value_add(parent, key, value->kind);
+	if (value->kind != VALUE_OBJECT && value->kind != VALUE_ARRAY)
+		copy->number = value->number;
+	value_for_each(member, value)
+		value_add_copy(copy, member->key, member);
+}
+
 const struct value *value_first(const struct value *parent)
 {
 	if (!parent || (parent->kind != VALUE_OBJECT && parent->kind != VALUE_ARRAY))

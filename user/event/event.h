@@ -91,6 +91,8 @@ void value_add_address(struct value *parent, const char *key, uint64_t address);
 void value_add_bool(struct value *parent, const char *key, bool flag);
 struct value *value_add_object(struct value *parent, const char *key);
 struct value *value_add_array(struct value *parent, const char *key);
+/* The keys within @value are not copied. */
+void value_add_copy(struct value *parent, const char *key, const struct value *value);
 
 /* These accept NULL and values of the wrong kind, as a recording may hold anything. */
 const struct value *value_first(const struct value *parent);

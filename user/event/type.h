@@ -54,6 +54,8 @@ struct event_type {
 	 * lacks it. A flag gives only the text. Without a wording, all fields are shown.
 	 */
 	const char *wording;
+	/* A wording that tells events of the type apart in a flame graph or on a timeline. */
+	const char *label;
 	/* Of every such event. event_mark_failed() makes a single one a failure. */
 	enum event_level level;
 	enum event_retention retention;
@@ -66,6 +68,7 @@ struct event_type {
 	/* A wording that follows "Rank 3 " in the verdict. */
 	const char *headline;
 
+	bool is_noteworthy; /* routine, but rare enough for a live line */
 	bool is_counted; /* it stands for `count` like events */
 	bool is_call; /* of `function`, which returned `status` after `duration_ns` */
 	bool is_off_timeline; /* thousands come at one instant */

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "event/json.h"
+#include "event/type.h"
 
 #define TEXT_SHOWN 400
 
@@ -111,6 +112,16 @@ static bool has_key(const struct value *value, const char *pattern)
 	return value->key && !fnmatch(pattern, value->key, 0);
 }
 
+static void put_time_span(struct buf *out, uint64_t ns)
+{
+	const uint64_t minute = 60 * NS_PER_S;
+
+	if (ns < 2 * minute)
+		buf_put_duration(out, ns);
+	else
+		buf_printf(out, "%ju min", (uintmax_t)(ns / minute));
+}
+
 static void put_value(struct buf *out, const struct value *value)
 {
 	bool is_number = value->kind == VALUE_INT || value->kind == VALUE_UINT;
@@ -127,7 +138,7 @@ static void put_value(struct buf *out, const struct value *value)
 	} else if (value->kind == VALUE_OBJECT && value_string(value, "name")) {
 		wording_put_short_name(out, value_string(value, "name"));
 	} else if (is_number && has_key(value, "*_ns")) {
-		buf_put_duration(out, value->number);
+		put_time_span(out, value->number);
 	} else if (is_number && has_key(value, "signal")) {
 		wording_put_signal(out, (int)value->number);
 	} else if (value->kind == VALUE_ARRAY) {
@@ -185,4 +196,12 @@ void wording_put_fields(struct buf *out, const struct value *fields, const char 
 		put_value(out, field);
 		buf_puts(out, field->next ? " " : "");
 	}
+}
+
+char *wording_label(const struct event *event)
+{
+	struct buf label = {};
+
+	put_formatted(&label, &event->fields, event->about->label ?: "");
+	return label.size ? buf_string(&label) : NULL;
 }

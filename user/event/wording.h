@@ -20,3 +20,5 @@ void wording_put_start(struct buf *out, const char *text, size_t length, size_t 
 void wording_put_signal(struct buf *out, int signal);
 /* By a wording as event/type.h describes it, or with NULL as "key=value ...". */
 void wording_put_fields(struct buf *out, const struct value *fields, const char *wording);
+/* By the `label` of its type. To be freed; NULL where there is none. */
+char *wording_label(const struct event *event);

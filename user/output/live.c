@@ -2,6 +2,7 @@
 #include "output/live.h"
 
 #include "base/async_writer.h"
+#include "base/table.h"
 #include "event/meaning.h"
 #include "output/event_line.h"
 
@@ -10,6 +11,14 @@
 #define BURST_LINES 5000
 #define LINES_PER_SECOND 100
 #define WARNING_INTERVAL (10 * NS_PER_S)
+/* The ranks of a job mostly fail alike. Without -v, only so many such lines are shown at a time. */
+#define ALIKE_LINES 3
+#define ALIKE_INTERVAL (60 * NS_PER_S)
+
+struct alike {
+	struct row row;
+	uint64_t since;
+};
 
 struct allowance {
 	uint64_t spent_until; /* the time by which the lines so far have been earned */
@@ -21,6 +30,8 @@ struct live {
 	bool quiet, colour;
 	struct buf text;
 	struct allowance routine, failures;
+	struct table alike;
+	struct quota alike_quota;
 	uint64_t unshown, unshown_told_at, loss_warned_at;
 };
 
@@ -39,6 +50,22 @@ static bool spend(struct allowance *allowance, uint64_t time)
 		return false;
 	allowance->spent_until = MAX(allowance->spent_until, time) + cost;
 	return true;
+}
+
+static bool is_repetition(struct live *live, const struct event *event)
+{
+	const struct key key = {
+		.numbers = { value_bool(&event->fields, "fatal") },
+		.texts = { event->type, event->job, event_text(event, "caller"),
+			   event_text(event, "class") ?: event_text(event, "reason") },
+	};
+	struct alike *alike = cache_get(&live->alike, &key, sizeof(*alike));
+
+	if (event->mono_ns > alike->since + ALIKE_INTERVAL) {
+		alike->since = event->mono_ns;
+		alike->row.count = 0;
+	}
+	return ++alike->row.count > ALIKE_LINES;
 }
 
 static void warn_of_loss(struct live *live, const struct event *event)
@@ -71,6 +98,11 @@ static void tell_unshown(struct live *live)
 	live->unshown = 0;
 }
 
+static bool is_of_every_process(const char *type)
+{
+	return !strcmp(type, "process.start") || !strcmp(type, "process.exit");
+}
+
 static void put_summary(struct live *live, const struct event *end)
 {
 	struct buf *text = &live->text;
@@ -78,7 +110,7 @@ static void put_summary(struct live *live, const struct event *end)
 
 	buf_puts(text, "accelsnoop: ");
 	value_for_each(total, value_get(&end->fields, "totals"))
-		if (strchr(total->key, '.') && strcmp(total->key, "process.exit") != 0)
+		if (strchr(total->key, '.') && !is_of_every_process(total->key))
 			buf_printf(text, "%s%ju %s", kinds++ ? ", " : "", (uintmax_t)total->number,
 				   total->key);
 	if (!kinds && event_amount(end, "processes"))
@@ -109,18 +141,27 @@ static void flush(struct output *output)
 	live->text.size = 0;
 }
 
+static bool is_worth_a_line(const struct event *event)
+{
+	if (log_is_verbose)
+		return !event_is(event, "start");
+	return event_level(event) != LEVEL_ROUTINE || event->about->is_noteworthy ||
+	       event_is(event, "end");
+}
+
 static void write_event(struct output *output, const struct event *event)
 {
 	struct live *live = container_of(output, struct live, output);
 
 	if (!event->pid && event_is(event, "lost")) {
 		warn_of_loss(live, event);
-	} else if (live->quiet || (!event->pid && event_is(event, "start"))) {
+	} else if (live->quiet || !is_worth_a_line(event)) {
 		return;
 	} else if (!event->pid && event_is(event, "end")) {
 		tell_unshown(live);
 		put_summary(live, event);
-	} else if (spend(event_has_failed(event) ? &live->failures : &live->routine,
+	} else if ((log_is_verbose || !is_repetition(live, event)) &&
+		   spend(event_has_failed(event) ? &live->failures : &live->routine,
 			 event->mono_ns)) {
 		event_line_put(&live->text, event, live->colour);
 	} else {
@@ -135,6 +176,7 @@ static int close_live(struct output *output)
 	flush(output);
 	log_redirect(NULL);
 	async_writer_close(writer);
+	table_clear(&live->alike);
 	buf_free(&live->text);
 	free(live);
 	return 0;
@@ -150,6 +192,7 @@ struct output *live_open(const char *folder, bool quiet)
 	log_redirect(write_message);
 	live = xzalloc(sizeof(*live));
 	live->output = (struct output){ .write = write_event, .flush = flush, .close = close_live };
+	live->alike.quota = &live->alike_quota;
 	live->folder = folder;
 	live->quiet = quiet;
 	live->colour = isatty(STDERR_FILENO) && !getenv("NO_COLOR");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Standard error while recording: a line an event, warnings, and the closing summary. */
+/* Standard error while recording: a line for what went wrong, warnings, and the closing summary. */
 #pragma once
 
 #include "output/output.h"

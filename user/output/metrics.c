@@ -17,6 +17,15 @@ static const struct metric_type events = {
 	.adjust = label_with_type,
 };
 
+/* A counter that is born at 1 shows no increase, but this shows a recent time. */
+static const struct metric_type last_failure = {
+	.name = "last_failure_timestamp_seconds",
+	.kind = METRIC_SECONDS,
+	.help = "When the latest failure of that type of event happened.",
+	.labels = { "type" },
+	.adjust = label_with_type,
+};
+
 static const struct metric_type build_info = {
 	.name = "build_info",
 	.kind = METRIC_GAUGE,
@@ -73,6 +82,8 @@ static void metrics_write(struct output *output, const struct event *event)
 	struct metrics *metrics = container_of(output, struct metrics, output);
 
 	count(metrics, &events, event);
+	if (event_has_failed(event))
+		count(metrics, &last_failure, event);
 	for (const struct metric_type *const *type = event->about->metrics; type && *type; type++)
 		count(metrics, *type, event);
 }
@@ -105,6 +116,7 @@ struct output *metrics_open(const char *listen)
 
 	metrics->output = (struct output){ .write = metrics_write, .close = metrics_close };
 	metric_of(metrics, &events);
+	metric_of(metrics, &last_failure);
 	for (size_t i = 0; (about = event_type_at(i)); i++)
 		for (const struct metric_type *const *type = about->metrics; type && *type; type++)
 			metric_of(metrics, *type);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "event/meaning.h"
+#include "event/wording.h"
 #include "output/export/export.h"
 #include "analysis/storm.h"
 
@@ -56,7 +57,8 @@ static void put_stack(struct folded *folded, const struct event *event)
 /* Tail calls drop the failed function from a stack, so the event itself is the last frame. */
 static void put_leaf(struct buf *out, const struct event *event)
 {
-	const char *details[] = { event_text(event, "function"), event_text(event, "class"),
+	__auto_free char *label = wording_label(event);
+	const char *details[] = { label, event_text(event, "function"), event_text(event, "class"),
 				  event_has_failed(event) ? event_text(event, "status") : NULL };
 
 	buf_putc(out, ';');

@@ -83,9 +83,9 @@ static void add_frame(struct perf *perf, struct perf_origin origin, const struct
 	/* One byte back from a return address is the call, as with perf's own unwinder. */
 	uint64_t ip = value_address(frame, "address") - (perf->chain.size > 0);
 
-	/* perf finds inlined calls by itself. */
-	if (value_bool(frame, "inlined") || !value_address(frame, "address") ||
-	    perf->chain.size == PERF_MAX_FRAMES * sizeof(ip))
+	/* perf finds inlined calls by itself, and a Python frame has no address of its own. */
+	if (value_bool(frame, "inlined") || value_get(frame, "language") ||
+	    !value_address(frame, "address") || perf->chain.size == PERF_MAX_FRAMES * sizeof(ip))
 		return;
 	map_frame(perf, origin, frame, ip);
 	buf_put(&perf->chain, &ip, sizeof(ip));

@@ -4,6 +4,7 @@
 
 #include "event/json.h"
 #include "event/meaning.h"
+#include "event/wording.h"
 #include "output/export/export.h"
 #include "base/table.h"
 
@@ -80,8 +81,11 @@ static long long open_track(struct trace *trace, const struct event *event)
 
 static void put_name(struct buf *out, const struct event *event)
 {
-	const char *function = event_text(event, "function"), *class = event_text(event, "class");
-	__auto_free char *error = function && class ? xformat("%s: %s", function, class) : NULL;
+	const char *function = event_text(event, "function");
+	__auto_free char *label = wording_label(event);
+	const char *detail = label ?: function ? event_text(event, "class") : NULL;
+	__auto_free char *error =
+		detail ? xformat("%s: %s", function ?: event->type, detail) : NULL;
 
 	buf_puts(out, ",\n{\"name\":");
 	buf_put_json_string(out, error ?: function ?: event->type);

@@ -25,6 +25,7 @@ const struct event_type adump_event_types[] = {
 		.wording = "{|function|}{ for |tensor_type|}{ for module |module_id|}{: |callback|}"
 			   "{ = |result|}{, replacing |previous|}{ at |caller|}",
 		.metrics = METRICS(&registrations),
+		.is_noteworthy = true,
 	},
 	{
 		.name = "adump.callback",

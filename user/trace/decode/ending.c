@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "event/loss.h"
+#include "event/meaning.h"
 #include "trace/decode/crash.h"
 #include "trace/decode/emit.h"
 #include "trace/decode/snapshot.h"
@@ -263,33 +264,23 @@ static void add_signals(struct value *fields, const struct exit_record *record, 
 	}
 }
 
-static void add_copy(struct value *parent, const char *key, const struct value *value)
-{
-	struct value *copy;
-
-	if (!value)
-		return;
-	if (value->kind == VALUE_STRING) {
-		value_add_string(parent, key, value->string);
-	} else if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY) {
-		copy = value->kind == VALUE_OBJECT ? value_add_object(parent, key) :
-						     value_add_array(parent, key);
-		value_for_each(member, value)
-			add_copy(copy, member->key, member);
-	} else {
-		value_add_uint(parent, key, value->number);
-		parent->last->kind = value->kind;
-	}
-}
-
 /* Returns whether there is one. */
 static bool copy_stack(struct event *to, const struct event *from)
 {
 	static const char *const keys[] = { "caller", "stack", "stack_truncated" };
 
 	for (size_t i = 0; from && i < ARRAY_SIZE(keys); i++)
-		add_copy(&to->fields, keys[i], value_get(&from->fields, keys[i]));
+		value_add_copy(&to->fields, keys[i], value_get(&from->fields, keys[i]));
 	return value_get(&to->fields, "stack");
+}
+
+/* A crash is an event of its own, and the end that a launcher brings about is no failure. */
+static bool is_own_failure(const struct ending *ending, const struct event *exit)
+{
+	const char *role = value_string(value_get(&exit->fields, "sender"), "role") ?: "";
+
+	return !ending->crash && !value_get(&exit->fields, "launcher_signal") &&
+	       strcmp(role, "launcher") != 0 && strcmp(role, "scheduler") != 0;
 }
 
 void ending_exit(struct decoder_process *process, const struct exit_record *record)
@@ -306,6 +297,8 @@ void ending_exit(struct decoder_process *process, const struct exit_record *reco
 		value_add_int(&event->fields, "exit_code", WEXITSTATUS(status));
 	add_signals(&event->fields, record,
 		    ending->crash ? ending->crash->mono_ns : ending->began_at);
+	if (!is_clean && is_own_failure(ending, event))
+		event_mark_failed(event);
 	if (process->has_no_runtime)
 		value_add_bool(&event->fields, "no_runtime", true);
 	if (!is_clean && !copy_stack(event, ending->crash ?: ending->last_stack) &&
