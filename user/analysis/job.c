@@ -291,6 +291,7 @@ void job_free(struct job *job)
 	vec_for_each(cause, &job->causes)
 		free_cause(cause);
 	free(job->causes.items);
+	free(job->members.items);
 	vec_for_each(snapshot, &job->snapshots)
 		snapshot_free(snapshot);
 	free(job->snapshots.items);

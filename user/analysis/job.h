@@ -34,6 +34,7 @@ struct job {
 	struct ranks launched; /* also those that its launches will still bring */
 	struct ranks finalized;
 	bool uses_mpi;
+	VEC(uint64_t) members; /* the serials of its processes, only for a journal */
 
 	VEC(struct cause) causes;
 	struct sites sites;

@@ -193,6 +193,8 @@ void jobs_add(struct jobs *jobs, struct report_process *process)
 		launch->job = job;
 		ranks_add_all(&job->launched, &launch->ranks);
 	}
+	if (jobs->keeps_members)
+		*vec_add(&job->members) = process->serial;
 	job_add(job, process, &jobs->snapshot_quota);
 }
 

@@ -14,6 +14,7 @@ struct jobs {
 	struct stack_store stacks;
 	struct quota name_quota, incident_quota, site_quota, snapshot_quota;
 	uint64_t omitted_processes;
+	bool keeps_members;
 };
 
 /* Whether such an event is told of under its job. */

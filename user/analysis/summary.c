@@ -6,6 +6,7 @@
 #include "analysis/gaps.h"
 #include "analysis/hsa.h"
 #include "analysis/jobs.h"
+#include "analysis/journal.h"
 #include "event/json.h"
 #include "event/meaning.h"
 
@@ -17,6 +18,7 @@ struct summary {
 	struct hsa_summary hsa;
 	struct adump_summary adump;
 	struct gaps gaps;
+	struct journal *journal; /* or NULL */
 	uint64_t recordings, events, fatal_errors;
 	uint64_t first_time, last_time;
 	uint64_t recording_end; /* the latest time in the current recording */
@@ -47,12 +49,16 @@ static const char *host_of(struct summary *summary, const struct event *event)
 static bool add_known(struct summary *summary, const struct event *event)
 {
 	const char *host = host_of(summary, event);
-	uint64_t process = 0;
+	const struct report_process *followed = NULL;
+	uint64_t process;
 
 	add_time(summary, event);
 	gaps_add(&summary->gaps, event, host);
 	if (event->pid && !event->about->is_off_timeline && !event->about->may_follow_exit)
-		process = processes_add(&summary->processes, event, host)->serial;
+		followed = processes_add(&summary->processes, event, host);
+	process = followed ? followed->serial : 0;
+	if (summary->journal)
+		journal_add(summary->journal, event, followed);
 	if (event_is(event, "mpi.error") && value_bool(&event->fields, "fatal"))
 		summary->fatal_errors += event_weight(event);
 	return hsa_summary_add(&summary->hsa, event, process) ||
@@ -147,10 +153,19 @@ struct summary *summary_new(void)
 	return summary;
 }
 
+void summary_keep_journal(struct summary *summary)
+{
+	summary->journal = journal_new();
+	summary->jobs.keeps_members = true;
+}
+
 void summary_finish(struct summary *summary, uint64_t bad_lines, struct value *report)
 {
 	describe(summary, bad_lines, report);
+	if (summary->journal)
+		journal_describe(summary->journal, &summary->jobs, report);
 
+	journal_free(summary->journal);
 	jobs_free(&summary->jobs);
 	hsa_summary_free(&summary->hsa);
 	adump_summary_free(&summary->adump);

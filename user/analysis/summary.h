@@ -7,6 +7,8 @@
 struct summary;
 
 struct summary *summary_new(void);
+/* For a page. Its memory then grows with the number of processes. Call it before any event. */
+void summary_keep_journal(struct summary *summary);
 void summary_add(struct summary *summary, const struct event *event);
 /* Call it after the events of each recording. */
 void summary_end_recording(struct summary *summary);

@@ -8,6 +8,7 @@
 #include "cmd/moment.h"
 #include "event/json.h"
 #include "input/reader.h"
+#include "output/html/html.h"
 #include "output/report/text.h"
 
 static const char help[] =
@@ -23,16 +24,18 @@ static const char help[] =
 	"      --until TIME  only jobs that ran at or before this time\n"
 	"      --all         do not shorten lists, messages and stacks to fit a screen\n"
 	"      --json        print one JSON object instead\n"
+	"      --html        print one web page instead, which opens offline\n"
 	"  -h, --help        print this text\n\n"
 	"A TIME is a length such as 90m or 2d, for that long ago, or '2026-03-01 14:00'.\n\n"
 	"Examples:\n"
 	"  accelsnoop report run\n"
 	"  accelsnoop report --json job-1234.tgz | jq '.jobs[0].first_failure'\n"
+	"  accelsnoop report --html job-1234 > job.html\n"
 	"  accelsnoop report --user alice --since 2h /var/log/accelsnoop\n";
 
 struct report_options {
 	struct selection_terms terms;
-	bool json, all;
+	bool json, html, all;
 };
 
 /* Returns NULL after logging why. */
@@ -55,12 +58,15 @@ static struct selection *select_jobs(struct reader *reader, const struct selecti
 	return NULL;
 }
 
-static void sum_up(struct reader *reader, struct selection *selection, struct value *report)
+static void sum_up(struct reader *reader, struct selection *selection, bool has_journal,
+		   struct value *report)
 {
 	struct summary *summary = summary_new();
 	size_t recording = SIZE_MAX;
 	const struct event *event;
 
+	if (has_journal)
+		summary_keep_journal(summary);
 	while ((event = reader_next(reader))) {
 		if (selection && !(event = selection_filter(selection, event)))
 			continue;
@@ -73,7 +79,7 @@ static void sum_up(struct reader *reader, struct selection *selection, struct va
 	summary_finish(summary, reader_bad_lines(reader), report);
 }
 
-static int print(const struct value *report, const struct report_options *options)
+static int print(struct value *report, const struct report_options *options)
 {
 	__cleanup(buf_free) struct buf out = {};
 	int err;
@@ -81,6 +87,8 @@ static int print(const struct value *report, const struct report_options *option
 	if (options->json) {
 		json_put_value(&out, report);
 		buf_putc(&out, '\n');
+	} else if (options->html) {
+		report_put_html(&out, report);
 	} else {
 		report_put_text(&out, report, options->all);
 	}
@@ -104,7 +112,7 @@ static int report(char **paths, size_t count, const struct report_options *optio
 	selection = selects ? select_jobs(reader, terms) : NULL;
 	if (selection || !selects) {
 		tree = event_new("report");
-		sum_up(reader, selection, &tree->fields);
+		sum_up(reader, selection, options->html, &tree->fields);
 		err = reader_error(reader) ?: print(&tree->fields, options);
 		event_free(tree);
 	}
@@ -128,6 +136,8 @@ static const char *find_obstacle(const struct report_options *options, bool has_
 
 	if (!has_path)
 		return "name a recording to report on";
+	if (options->json && options->html)
+		return "give --json or --html, not both";
 	if ((terms->job && !*terms->job) || (terms->user && !*terms->user))
 		return "--job and --user need a value that is not empty";
 	if (terms->until && terms->since > terms->until)
@@ -141,6 +151,7 @@ int cmd_report(int argc, char **argv)
 	static const struct option known[] = {
 		{ "all", no_argument, NULL, 'a' },
 		{ "json", no_argument, NULL, 'j' },
+		{ "html", no_argument, NULL, 'H' },
 		{ "job", required_argument, NULL, 'J' },
 		{ "user", required_argument, NULL, 'U' },
 		{ "since", required_argument, NULL, 's' },
@@ -159,6 +170,7 @@ int cmd_report(int argc, char **argv)
 			return cmd_bad_option(option, argv);
 		options.all |= option == 'a';
 		options.json |= option == 'j';
+		options.html |= option == 'H';
 		if (option == 'J' || option == 'U')
 			*(option == 'J' ? &options.terms.job : &options.terms.user) = optarg;
 		if ((option == 's' && !take_moment("--since", &options.terms.since)) ||

@@ -117,6 +117,11 @@ static void put_other_events(struct page *page, const struct value *summary)
 	page_list(page, "Of types that this version does not know", unknown, ROWS, put_unknown);
 }
 
+void report_put_gaps(struct buf *out, const struct value *summary)
+{
+	put_gaps(&(struct page){ out, true }, summary);
+}
+
 void report_put_text(struct buf *out, const struct value *summary, bool all)
 {
 	struct page page = { out, all };
