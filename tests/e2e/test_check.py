@@ -25,8 +25,7 @@ def function_starts(library):
 
 def test_product_version_and_probes(mpi, accelsnoop):
     report = accelsnoop("check", mpi.library).stdout
-    product = "Open MPI" if mpi.family == "openmpi" else "MPICH" + " (standard ABI)" * mpi.abi
-    assert f"{product} {mpi.version}" in report
+    assert f"{mpi.product} {mpi.version}" in report
 
     entry = ENTRIES[mpi.family]
     symbols = tool("nm", "-D", mpi.library) + tool("nm", mpi.library)

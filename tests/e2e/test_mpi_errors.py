@@ -156,7 +156,7 @@ def test_every_rank_is_seen_to_start_and_end(job):
 def test_the_library_is_attached_whole_and_in_time(mpi, job):
     attach = job.events.one("attach", runtime="mpi", library=str(mpi.library.resolve()))
     assert not attach.get("missing") and not attach["late"]
-    assert attach["product"].startswith({"openmpi": "Open MPI ", "mpich": "MPICH "}[mpi.family])
+    assert attach["product"].startswith(f"{mpi.product} ")
     # A probe on a communication call would slow every message.
     assert not [p for p in attach["probes"] if p.endswith(("_Send", "_Recv", "_Wait", "_Waitall"))]
 
@@ -165,6 +165,8 @@ def test_the_library_is_attached_whole_and_in_time(mpi, job):
                                       "file_missing", "raised"])
 def test_fatal_errors(mpi, build, record, tmp_path, scenario):
     """The same call fails twice. The first time, the library can still be asked."""
+    if mpi.is_intel and scenario == "file_missing":
+        pytest.skip("this library returns from MPI_File_open(), whatever the handler")
     command = mpi.launch(RANKS, errors_program(mpi, build), scenario, "fatal", scenario)
     run = record("--", *command, env=mpi.env, status=None)
     rank = min(run.events.of("mpi.error", fatal=True), key=lambda event: event["mono_ns"])["rank"]

@@ -59,6 +59,12 @@ class Mpi:
         return self.name.startswith("impi")
 
     @property
+    def product(self) -> str:
+        if self.is_intel:
+            return "Intel MPI"
+        return "Open MPI" if self.family == "openmpi" else "MPICH" + " (standard ABI)" * self.abi
+
+    @property
     def env(self) -> dict[str, str]:
         if self.is_intel:
             return ENVIRONMENTS[self.family] | {

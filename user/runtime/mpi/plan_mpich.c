@@ -137,46 +137,49 @@ static void plan_statuses(struct planner *planner)
 	}
 }
 
-/* A string of MPI_Get_library_version(), or of what that hands over to, or NULL. */
-static const char *find_version_text(struct elf_file *file, const char *pattern)
+/* Such as "2021.17", alone or in a sentence, among the strings that @function uses. Or NULL. */
+static const char *find_year(struct elf_file *file, uint64_t function)
 {
-	uint64_t function = symbol_function(file, "PMPI_Get_library_version");
-	address_set functions = {};
-	const char *found = NULL;
+	listing code = scan_function(file, function);
+	const char *version = NULL;
 
-	address_set_add(&functions, function);
-	scan_callees(file, function, 1, &functions);
-	vec_for_each(member, &functions) {
-		listing code = found ? (listing){} : scan_function(file, *member);
+	vec_for_each(instruction, &code) {
+		const char *text =
+			instruction->data ? elf_string_at(file, instruction->data) : NULL;
+		const char *year = text ? strstr(text, "20") : NULL;
 
-		vec_for_each(instruction, &code) {
-			const char *text = elf_string_at(file, instruction->data);
-
-			if (!found && instruction->data && text && !fnmatch(pattern, text, 0))
-				found = text;
-		}
-		free(code.items);
+		if (!version && year && !fnmatch("20[0-9][0-9][. ]*", year, 0))
+			version = year;
 	}
-	free(functions.items);
-	return found;
+	free(code.items);
+	return version;
 }
 
-/* A derivative keeps MPICH's variable for the version, and Intel's even the number that it had. */
+/* MPICH's variable for it holds the version that Intel began from. */
+static const char *find_intel_version(struct elf_file *file)
+{
+	uint64_t function = symbol_function(file, "PMPI_Get_library_version");
+	const char *version = find_year(file, function);
+	address_set callees = {};
+
+	scan_callees(file, function, 1, &callees);
+	vec_for_each(callee, &callees)
+		version = version ?: find_year(file, *callee);
+	free(callees.items);
+	return version;
+}
+
 static void plan_name(struct planner *planner, enum mpi_family family)
 {
 	bool is_intel = symbol_find(planner->file, "I_MPI_Check_image_status");
-	const char *maker = is_intel					 ? "Intel MPI" :
-			    find_version_text(planner->file, "MVAPICH*") ? "MVAPICH" :
-									   "MPICH";
-	__auto_free char *name =
-		xformat("%s%s", maker, family == FAMILY_MPICH ? "" : " (standard ABI)");
-	const char *version =
-		is_intel ? find_version_text(planner->file, "20[0-9][0-9].[0-9]*") : NULL;
+	__auto_free char *name = xformat("%s%s", is_intel ? "Intel MPI" : "MPICH",
+					 family == FAMILY_MPICH ? "" : " (standard ABI)");
+	const char *version = is_intel ? find_intel_version(planner->file) : NULL;
 
 	plan_product(planner, name, is_intel ? NULL : "MPII_Version_string");
 	if (version)
-		snprintf(planner->plan->product, sizeof(planner->plan->product), "%s %.24s", name,
-			 version);
+		snprintf(planner->plan->product, sizeof(planner->plan->product), "%s %.*s", name,
+			 (int)MIN(strcspn(version, " "), 24), version);
 }
 
 bool mpi_plan_mpich(struct planner *planner)

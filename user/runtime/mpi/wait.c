@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* In the inspector: finds the MPI call on a stack, and what its arguments say of whom it waits for.
+/* In the inspector: what the arguments of an MPI call say of whom it waits for.
  */
 #include "runtime/mpi/wait.h"
 
-#include <fnmatch.h>
-
-#include "inspect/callee.h"
 #include "inspect/symbols.h"
 #include "runtime/mpi/names.h"
 
@@ -58,77 +55,13 @@ static const struct signature signatures[] = {
 
 struct call {
 	const struct unwound *stack;
-	size_t level; /* of the frame that made it, or with is_own of its own */
-	bool is_own, has_arguments;
+	struct mpi_call found;
 	const struct signature *signature;
 	struct arguments *arguments;
 	struct ompi_process ompi;
 	bool can_read_ompi;
 	struct mpi_wait wait;
 };
-
-/* Every binding ends up in a C function, and the standard keeps programs from using its names. */
-static bool is_c_function(const char *symbol)
-{
-	return symbol &&
-	       !fnmatch("@(?(P)MPI?(X)|internal)_[[:upper:]][[:lower:]]*", symbol, FNM_EXTMATCH);
-}
-
-static bool take_name(struct call *call, const char *symbol, size_t level, bool is_own)
-{
-	/* It is all that a `return MPI_Finalize()` in main() leaves on the stack. */
-	bool finalizes = symbol && !strcmp(symbol, "ompi_mpi_finalize");
-	__auto_free char *name = NULL;
-
-	if (!finalizes && !is_c_function(symbol))
-		return false;
-	name = mpi_standard_name(finalizes ? "MPI_Finalize" : symbol);
-	copy_string(call->wait.function, name);
-	call->level = level;
-	call->is_own = is_own;
-	/* A compiler's copy of a function, such as NAME.constprop.0, may have fewer. */
-	call->has_arguments = !strchr(symbol, '.');
-	return true;
-}
-
-static bool is_in_call(struct call *call, size_t level)
-{
-	struct level_code code;
-
-	return stack_code(call->stack, level, &code) &&
-	       take_name(call, stack_symbol(&code, code.instruction), level, true);
-}
-
-/* The call instruction has the name even where a tail call has taken the function off the stack. */
-static bool makes_call(struct call *call, size_t level)
-{
-	struct level_code code;
-	struct callee callee;
-
-	if (call->stack->levels[level].is_exact || !stack_code(call->stack, level, &code))
-		return false;
-	callee = callee_before(code.file, code.instruction + 1);
-	return take_name(call, callee.address ? stack_symbol(&code, callee.address) : callee.import,
-			 level, false);
-}
-
-/* The one that the user's code has made, or else the one that has called the user's code back. */
-static bool find_call(struct call *call, uint64_t caller_sp)
-{
-	const struct unwound *stack = call->stack;
-	size_t caller = 0;
-
-	while (caller + 1 < stack->count &&
-	       stack->levels[caller].values[ARCH_SP_REGISTER] != caller_sp)
-		caller++;
-	for (size_t level = caller + 1; level--;)
-		if (makes_call(call, level) || (level && is_in_call(call, level - 1)))
-			return true;
-	for (size_t level = caller; level < stack->count; level++)
-		if (is_in_call(call, level) || makes_call(call, level))
-			return true;
-	return false;
-}
 
 static const struct signature *signature_of(const char *function)
 {
@@ -147,8 +80,9 @@ static const struct signature *signature_of(const char *function)
 
 static struct recovered argument(struct call *call, int number)
 {
-	return number == NONE || !call->has_arguments ? (struct recovered){} :
-							arguments_get(call->arguments, number);
+	return number == NONE || !call->found.has_arguments ?
+		       (struct recovered){} :
+		       arguments_get(call->arguments, number);
 }
 
 /* Negative if it is not known. */
@@ -249,7 +183,7 @@ static bool is_among(const struct stack_level *level, uint64_t value)
 static void add_held_requests(struct call *call, const struct mpi_transfer *asked)
 {
 	const struct unwound *stack = call->stack;
-	size_t outside = MIN(call->level + call->is_own, stack->count - 1);
+	size_t outside = MIN(call->found.level + call->found.is_own, stack->count - 1);
 	struct mpi_transfer transfer;
 
 	for (size_t level = outside; level-- && outside - level <= WAITING_FRAMES;) {
@@ -279,7 +213,7 @@ static bool has_sent(struct call *call)
 	    (uint64_t)count * (type >> 8 & 0xff) <= EAGER_SIZE)
 		return true;
 	/* Open MPI sends with a blocking call, and only then waits for the receive. */
-	for (size_t level = 0; level < call->level; level++)
+	for (size_t level = 0; level < call->found.level; level++)
 		if (stack_code(call->stack, level, &code) &&
 		    !strcmp(stack_symbol(&code, code.instruction) ?: "",
 			    "ompi_request_default_wait"))
@@ -292,7 +226,7 @@ static bool is_still_in_call(const struct call *call)
 {
 	const struct unwound *stack = call->stack;
 	const struct stack_level *outside =
-		&stack->levels[MIN(call->level + call->is_own, stack->count - 1)];
+		&stack->levels[MIN(call->found.level + call->found.is_own, stack->count - 1)];
 
 	return !ARCH_CALL_PUSHES || ompi_peek(&call->ompi, outside->values[ARCH_SP_REGISTER] -
 								   ARCH_CALL_PUSHES) == outside->ip;
@@ -325,11 +259,12 @@ int inspect_mpi_wait(const struct inspect_input *input)
 	__auto_free struct unwound *stack = stack_unwind(input);
 	struct call call = { .stack = stack, .wait.common = TRANSFER_UNKNOWN };
 
-	if (!stack->count || !find_call(&call, stack->input->caller_sp))
+	if (!stack->count || !mpi_find_call(stack, &call.found))
 		return -ENOENT;
+	copy_string(call.wait.function, call.found.function);
 	call.signature = signature_of(call.wait.function);
 	if (call.signature) {
-		call.arguments = arguments_new(stack, call.level, call.is_own);
+		call.arguments = arguments_new(stack, call.found.level, call.found.is_own);
 		call.can_read_ompi = ompi_process_open(&call.ompi, stack, input->files[0]);
 		describe(&call);
 		free(call.arguments);

@@ -26,6 +26,15 @@ struct mpi_wait {
 /* Its input is that of inspect_stack(), and its file the process's memory, if that may be read. */
 inspect_fn inspect_mpi_wait;
 
+struct mpi_call {
+	char function[64];
+	size_t level; /* of the frame that has made it, or with is_own of its own frame */
+	bool is_own, has_arguments;
+};
+
+/* find_call.c. The one that the user's code has made, or else the one that has called that back. */
+bool mpi_find_call(const struct unwound *stack, struct mpi_call *call);
+
 /* open_mpi_objects.c. Open MPI's objects in a living process. */
 struct ompi_process {
 	int memory;
