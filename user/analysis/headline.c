@@ -10,8 +10,6 @@
 #define MAX_MESSAGE 200
 /* No program has memory on the first page. */
 #define NULL_PAGE 4096
-/* A stack that is cut short after this many frames of one function has run away. */
-#define RUNAWAY_FRAMES 32
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
 
@@ -91,24 +89,14 @@ static void put_fatal_error(struct buf *out, const struct event *error)
 	put_message(out, event_text(error, "detail"));
 }
 
-static bool has_run_away(const struct event *crash)
-{
-	const char *function = value_string(program_frame(crash), "symbol");
-	size_t repeats = 0;
-
-	value_for_each(frame, value_get(&crash->fields, "stack"))
-		repeats += function && !strcmp(value_string(frame, "symbol") ?: "", function);
-	return repeats >= RUNAWAY_FRAMES && value_bool(&crash->fields, "stack_truncated");
-}
-
 static void put_crash(struct buf *out, const struct event *crash)
 {
 	bool is_access = value_int(&crash->fields, "signal", 0) == SIGSEGV;
 
 	wording_put_fields(out, &crash->fields, "crashed{ with |signal|}");
 	put_function_and_place(out, crash);
-	if (is_access && has_run_away(crash))
-		buf_puts(out, ": its stack overflowed in a deep recursion");
+	if (value_bool(&crash->fields, "stack_overflow"))
+		buf_puts(out, ": a stack overflow");
 	else if (is_access && value_get(&crash->fields, "address") &&
 		 value_address(&crash->fields, "address") < NULL_PAGE &&
 		 starts_with(event_text(crash, "code") ?: "", "SEGV_"))

@@ -23,6 +23,7 @@ static const char *const details[] = {
 	"task",
 	"sender",
 	"launcher_signal",
+	"stack_overflow",
 	"stack_truncated",
 	NULL,
 };

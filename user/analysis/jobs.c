@@ -160,7 +160,8 @@ static struct job *find_or_create(struct jobs *jobs, const struct report_process
 
 bool jobs_account_for(const struct event *event)
 {
-	return starts_with(event->type, "mpi.") || event_is_of_core(event);
+	return starts_with(event->type, "mpi.") || event_is_of_core(event) ||
+	       (event->about->verdict && !event->about->verdict_only_if);
 }
 
 /* Of a process outside any parallel job. */

@@ -69,7 +69,7 @@ static void put_frame(struct buf *out, const struct value *frame,
 	else if (module)
 		buf_printf(out, offset ? "%s+%#jx" : "%s", basename(module), offset);
 	else
-		buf_printf(out, "%#jx", (uintmax_t)value_address(frame, "address"));
+		buf_printf(out, "0x%jx", (uintmax_t)value_address(frame, "address"));
 	if (file && value_int(frame, "line", 0))
 		buf_printf(out, " (%s:%jd)", basename(file), (intmax_t)value_int(frame, "line", 0));
 	else if (symbol && module)
@@ -131,7 +131,7 @@ static void put_value(struct buf *out, const struct value *value)
 	} else if (value->kind == VALUE_STRING) {
 		put_text(out, value->string);
 	} else if (value->kind == VALUE_ADDRESS) {
-		buf_printf(out, "%#jx", (uintmax_t)value->number);
+		buf_printf(out, "0x%jx", (uintmax_t)value->number);
 	} else if (value->kind == VALUE_OBJECT && value_get(value, "address") &&
 		   !value_get(value, "name")) {
 		wording_put_frame(out, value);
