@@ -11,7 +11,7 @@ accelsnoop - say why an MPI or accelerator job has failed or hangs
 *accelsnoop record* [_OPTIONS_] *-a*++
 *accelsnoop stacks* [*--json*] [*--all*] [*-o* _DIR_] *-p* _PID_[,_PID_...] | *-a*++
 *accelsnoop report* [*--json*] [*--all*] _DIR_...++
-*accelsnoop resolve* _DIR_ [*--pid* _PID_] [*--json*] [_ADDR_...]++
+*accelsnoop resolve* _DIR_ [*--pid* _PID_] [*--json*] [_ADDR_|_KERNEL_...]++
 *accelsnoop export* *--format* perf|folded|trace *-o* _FILE_ _DIR_++
 *accelsnoop check* [*-v*] [*--symbol-path* _DIR_] [*--locate* _NAME_=_ADDRESS_] [_LIB_...]
 
@@ -85,6 +85,9 @@ A _SIZE_ may end in K, M or G. A _TIME_ is in seconds, or ends in s, m, h or d.
 *--max-object-size* _SIZE_
 	The bytes of a larger GPU code object are not kept.
 
+*--no-jitdump*
+	Write no jitdumps. *export* makes them when it needs them.
+
 *--listen* [_ADDR_:]_PORT_
 	Serve Prometheus metrics at /metrics. _ADDR_ defaults to 127.0.0.1.
 
@@ -133,8 +136,9 @@ missing. _DIR_ is a recording's folder, an events.jsonl, or - for standard input
 
 # RESOLVE
 
-Maps each device address to its process, code object, kernel and source line.
-With no _ADDR_, it finds the addresses in a ROCm fault log on standard input.
+Maps each device address to its process, code object, kernel, source line and
+inlined calls. A _KERNEL_ is a part of a name, or a pattern with wildcards.
+With neither, it finds the addresses in a ROCm fault log on standard input.
 
 *--pid* _PID_
 	Consider only this process.
@@ -150,6 +154,10 @@ With no _ADDR_, it finds the addresses in a ROCm fault log on standard input.
 
 *-o*, *--output* _FILE_
 	Where to write. Except for perf, - is standard output.
+
+*--kernels* _NAME_
+	For perf: only the GPU kernels with _NAME_ in their names, or that match it
+	as a pattern.
 
 To see GPU instructions in *perf-annotate*(1), pass it
 *--objdump=accelsnoop-objdump*.

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: BSD-2-Clause
 #
-# The GPU libraries of the matrix that come from later Debians, and the check on a real GPU.
+# The GPU libraries that the tests use, and the check on a real GPU.
+
+PACKAGES_test += librocrand1
+PACKAGES_soak += librocsparse0
+soak: deps-soak
 
 # PREFIXES is set by a later file, hence the patterns.
 %/debian-hip-7.2:

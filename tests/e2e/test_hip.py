@@ -121,6 +121,7 @@ def test_newer_ways_to_load(record, hip_driver, libs, function):
 def test_override_that_hides_the_right_gpu(record, hip):
     run = record(*hip("hip-launch", BUILT / "blas.bundle", 1,
                       env=["HSA_OVERRIDE_GFX_VERSION=9.0.6"]), status=None)
+    assert run.events.of("hsa.call", load_failed=True), run.stderr
     summary = verdict_of(run.dir)["summary"]
     assert "HSA_OVERRIDE_GFX_VERSION=9.0.6" in summary and "Unset" in summary
 

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Stock perf reads our jitdump."""
+import os
 import re
 
-from harness import perfdata
+import pytest
+
+from harness import jitdump, perfdata
 from harness.gpu import BLAS, BUILT, FILL, code_object
 from harness.process import tool
 
@@ -60,3 +63,47 @@ def test_sample_before_the_load_stays_unknown(trace_once):
 
 def test_no_jitdump_for_a_process_that_loads_nothing(trace_once):
     assert not list(trace_once("describe").dir.glob("jit-*"))
+
+
+def kernels_in_perf(accelsnoop, run, tmp_path, *options):
+    """The line of each kernel, by the commands that `export` prints."""
+    advice = accelsnoop("export", "--format", "perf", "-o", "out", *options, run.dir).stderr
+    inject, report = re.findall(r"^  (perf inject .*|perf report .*srcline.*)$", advice, re.M)
+    output = tool("sh", "-ec", f"{inject}; {report}", cwd=tmp_path, env={"HOME": tmp_path})
+    rows = re.findall(r"(\w+\.cl:\d+) +\[\.\] (.*?)(?:  |$)", output, re.M)
+    return {name: line for line, name in rows}
+
+
+def first_lines(*paths):
+    return {function.name: "%s:%d" % code.lines[function.address]
+            for code in map(code_object, paths)
+            for function in map(code.functions.get, code.kernels) if function.address in code.lines}
+
+
+TWO_LOADS = ["file", BLAS, "freeze", "keep", "memory", FILL, "freeze"]
+
+
+@pytest.mark.parametrize("damage", ["none", "not written", "cut", "begun again"])
+def test_export_rebuilds_a_jitdump(trace_once, accelsnoop, tmp_path, damage):
+    run = trace_once(*TWO_LOADS, options=["--no-jitdump"] * (damage == "not written"))
+    dump = run.dir / f"jit-{run.pid}.dump"
+    if damage == "not written":
+        assert not dump.exists() and "jitdump" not in run.events.of("hsa.load")[0]
+    elif damage == "cut":
+        os.truncate(dump, dump.stat().st_size - 30)
+    elif damage == "begun again":
+        data, first = dump.read_bytes(), run.events.of("hsa.load")[0]["mono_ns"]
+        start = jitdump.HEADER.size
+        while (record := jitdump.RECORD.unpack_from(data, start))[2] == first:
+            start += record[1]
+        dump.write_bytes(data[:jitdump.HEADER.size] + data[start:])
+
+    found = kernels_in_perf(accelsnoop, run, tmp_path)
+    assert len(found) == 5 and first_lines(BLAS, FILL).items() <= found.items()
+    assert (tmp_path / "out.dumps").exists() == (damage != "none")
+
+
+def test_export_of_some_kernels(trace_once, accelsnoop, tmp_path):
+    run = trace_once(*TWO_LOADS)
+    assert set(kernels_in_perf(accelsnoop, run, tmp_path, "--kernels", "ill")) == {"spill", "fill"}
+    assert len(list(tmp_path.glob("out.dumps/*/jitted-*.so"))) == 2

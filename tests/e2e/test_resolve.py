@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from harness.gpu import BLAS, DEBIAN, FILL, Trace, code_object
+from harness.gpu import BLAS, DEBIAN, FILL, Trace, code_object, plain
+from harness.process import tool
 
 SCALE = "_ZN4blas5scaleIfEEvPT_S1_"
 
@@ -65,9 +66,10 @@ def test_address_that_no_load_held(loaded, accelsnoop):
 def test_addresses_as_people_type_them(loaded, accelsnoop):
     address = inside(loaded, "saxpy")[0]
     expected = accelsnoop("resolve", loaded.dir, address).stdout
-    for spelling in address.upper(), address[2:], f"0x{int(address, 16):016x}":
+    for spelling in address.upper(), address[2:], f"0x{int(address, 16):016x}", f"{address},":
         assert accelsnoop("resolve", loaded.dir, spelling).stdout == expected
-    assert "saxpy" in accelsnoop("resolve", loaded.dir, "saxpy", status=2).stderr
+    assert "daxpy" in accelsnoop("resolve", loaded.dir, "daxpy", status=2).stderr
+    assert "0x1g" in accelsnoop("resolve", loaded.dir, "0x1g", status=2).stderr
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -133,3 +135,44 @@ def test_moved_recording_whose_original_is_gone(trace_once, accelsnoop, tmp_path
 
 def test_folder_that_is_no_recording(accelsnoop, tmp_path):
     assert str(tmp_path) in accelsnoop("resolve", tmp_path, "0x1000", status=1).stderr
+
+
+def test_bare_addresses_on_standard_input(loaded, accelsnoop, tmp_path):
+    (tmp_path / "pcs").write_text(f"{inside(loaded, 'saxpy')[0][2:]}\r\n\r\n"
+                                  f"pc {inside(loaded, 'spill')[0][2:].upper()}, 12")
+    with (tmp_path / "pcs").open() as stdin:
+        output = accelsnoop("resolve", loaded.dir, stdin=stdin).stdout
+    assert "kernel saxpy+" in output and "kernel spill+" in output
+
+
+@pytest.mark.parametrize("pattern, symbol", [("saxpy", "saxpy"), ("blas::scale<float>", SCALE),
+                                             (SCALE, SCALE), ("f?l*", "fill")])
+def test_kernel_by_name(loaded, accelsnoop, pattern, symbol):
+    found = json.loads(accelsnoop("resolve", "--json", loaded.dir, pattern).stdout)
+    answer = loaded.answers.one("kernel", symbol=f"{symbol}.kd")
+    assert (plain(found["descriptor"]), found["offset"]) == (answer["descriptor"], 0)
+    assert found["file"].endswith(".cl") and "unloaded" in found
+
+
+def test_inlined_calls_are_those_of_llvm_symbolizer(trace_once, accelsnoop, build, tmp_path):
+    built = build("inlined.o", "kernels/inlined.cl", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx900",
+                  "-nogpulib", "-c", cc="clang")
+    path = tmp_path / "inlined.co"
+    tool("ld.lld", "-shared", built, "-o", path)
+    run = trace_once("file", path, "freeze", "describe")
+    offsets = code_object(path).functions["norms"].instructions
+    addresses = [hex(run.answers.one("object")["delta"] + offset) for offset in offsets]
+
+    expected = [[(frame["FunctionName"], frame["FileName"], frame["Line"])
+                 for frame in answer["Symbol"]] for answer in json.loads(
+        tool("llvm-symbolizer", "--output-style=JSON", "--obj", path, *map(hex, offsets)))]
+    found = [[(frame["symbol"], frame["file"], frame.get("line", 0))
+              for frame in json.loads(line)["frames"]] for line in
+             accelsnoop("resolve", "--json", run.dir, *addresses).stdout.splitlines()]
+    assert found == expected
+
+    deepest = max(expected, key=len)
+    assert len(deepest) == 3
+    text = accelsnoop("resolve", run.dir, addresses[expected.index(deepest)]).stdout.splitlines()
+    assert text[0].endswith("%s:%d" % deepest[-1][1:])
+    assert [line.split()[-3] for line in text[1:4]] == [name for name, _, _ in deepest]

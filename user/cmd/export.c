@@ -18,6 +18,8 @@ static const char help[] =
 	"                       folded: stacks for a flame graph\n"
 	"                       trace: Trace Event JSON for Perfetto\n"
 	"  -o, --output FILE    where to write; - is standard output, except for perf\n"
+	"      --kernels NAME   for perf: only the GPU kernels with NAME in their names; it may\n"
+	"                       also be a pattern with * and ?\n"
 	"  -h, --help           print this text\n\n"
 	"Examples:\n"
 	"  accelsnoop export --format perf -o run.data run && perf report -i run.data\n"
@@ -101,7 +103,8 @@ static int replay(const struct format *format, struct export_target *target)
 	return err ?: reader_error(target->reader);
 }
 
-static int export(const struct format *format, char **inputs, size_t count, const char *path)
+static int export(const struct format *format, char **inputs, size_t count, const char *path,
+		  const char *kernels)
 {
 	struct reader *reader = reader_open(inputs, count, 1 + format->has_times);
 	struct destination to = { .path = path };
@@ -117,7 +120,8 @@ static int export(const struct format *format, char **inputs, size_t count, cons
 		err = open_destination(&to, format);
 	}
 	if (!err) {
-		struct export_target target = { to.file, path, reader, .advice = &advice };
+		struct export_target target = { to.file, path, reader, .kernels = kernels,
+						.advice = &advice };
 
 		err = close_destination(&to, replay(format, &target));
 	}
@@ -142,10 +146,11 @@ int cmd_export(int argc, char **argv)
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'f' },
 		{ "output", required_argument, NULL, 'o' },
+		{ "kernels", required_argument, NULL, 'k' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	const char *name = NULL, *path = NULL;
+	const char *name = NULL, *path = NULL, *kernels = NULL;
 	int option;
 
 	while ((option = getopt_long(argc, argv, ":f:o:h", options, NULL)) != -1) {
@@ -153,6 +158,8 @@ int cmd_export(int argc, char **argv)
 			name = optarg;
 		} else if (option == 'o') {
 			path = optarg;
+		} else if (option == 'k') {
+			kernels = optarg;
 		} else if (option == 'h') {
 			return fputs(help, stdout) < 0;
 		} else {
@@ -165,8 +172,10 @@ int cmd_export(int argc, char **argv)
 										    "a recording");
 	else if (!find_format(name))
 		log_error("unknown format %s (use perf, folded or trace)", name);
+	else if (kernels && find_format(name)->open != perf_open)
+		log_error("--kernels is only for --format perf");
 	else
-		return export(find_format(name), argv + optind, argc - optind, path) ?
+		return export(find_format(name), argv + optind, argc - optind, path, kernels) ?
 			       EXIT_FAILURE :
 			       EXIT_SUCCESS;
 	return EXIT_USAGE;

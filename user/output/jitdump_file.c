@@ -2,7 +2,6 @@
 #include "output/jitdump_file.h"
 
 #include <elf.h>
-#include <fnmatch.h>
 
 #define JITDUMP_MAGIC 0x4a695444
 #define WRITE_SIZE (256 * KIB)
@@ -145,12 +144,6 @@ static void put_function(struct writer *writer, uint64_t index, const struct jit
 	}
 }
 
-bool jitdump_selects(const char *pattern, const char *name, const char *symbol)
-{
-	return !pattern || strstr(name, pattern) || strstr(symbol, pattern) ||
-	       !fnmatch(pattern, name, 0) || !fnmatch(pattern, symbol, 0);
-}
-
 int jitdump_append_load(int fd, const struct jitdump_load *load, uint64_t *next_index)
 {
 	const struct code_object *object = load->image ? load->image->object : NULL;
@@ -160,8 +153,8 @@ int jitdump_append_load(int fd, const struct jitdump_load *load, uint64_t *next_
 		const struct code_function *function = &object->functions[i];
 
 		if (function->size &&
-		    jitdump_selects(load->kernels, object->strings + function->name,
-				    object->strings + function->symbol))
+		    code_name_matches(load->kernels, object->strings + function->name,
+				      object->strings + function->symbol))
 			put_function(&writer, (*next_index)++, load, function);
 	}
 	return finish(&writer);

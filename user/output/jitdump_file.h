@@ -11,15 +11,12 @@ struct jitdump_load {
 	int pid, tid;
 	uint64_t time;
 	const struct code_image *image; /* NULL for the file's header alone */
-	const char *kernels; /* NULL for all functions, or a pattern for jitdump_selects() */
+	const char *kernels; /* NULL for all functions, or a pattern for code_name_matches() */
 };
 
 /* These append whole records or nothing. @next_index is the file's own, and starts at 0. */
 int jitdump_append_load(int fd, const struct jitdump_load *load, uint64_t *next_index);
 int jitdump_append_close(int fd, int pid, uint64_t time);
-
-/* A text that the name or the symbol holds, or with wildcards, a pattern for all of either. */
-bool jitdump_selects(const char *pattern, const char *name, const char *symbol);
 
 /* When each function that is in the file whole was loaded, sorted. free() its items. */
 typedef VEC(uint64_t) load_times;

@@ -4,40 +4,96 @@
 #include "event/json.h"
 #include "event/meaning.h"
 #include "inspect/gpu/code_object.h"
+#include "inspect/gpu/kernel.h"
 
-struct open_object {
-	struct inspector inspector;
-	char *path;
-	struct code_object object;
-};
-
-static const struct code_object *open_object(struct open_object *last, struct reader *reader,
-					     const struct holder *holder)
+/* Code that belongs to no line gets that of the call which it was inlined at. */
+static void add_source(struct code_sources *sources, struct value *fields)
 {
-	const char *name = event_text(holder->answer, "object");
-	__auto_free char *path = xformat("objects/%s", basename(name ?: ""));
-	__auto_close int fd = -1;
-	int err;
-
-	if (!name)
-		return NULL;
-	if (!last->path || strcmp(last->path, path) != 0) {
-		free(last->path);
-		last->path = xstring(path);
-		code_object_free(&last->object);
-		fd = reader_open_file(reader, holder->recording, path);
-		err = fd < 0 ? fd : code_object_read(&last->inspector, fd, &last->object);
-		if (err)
-			log_warning("no source lines, as %s cannot be read: %s", path,
-				    strerror(-err));
+	code_sources_add_next(sources, fields);
+	value_for_each(frame, value_get(fields, "frames")) {
+		if (value_get(fields, "line") || !value_get(frame, "line"))
+			continue;
+		value_add_string(fields, "file", value_string(frame, "file"));
+		value_add_int(fields, "line", value_int(frame, "line", 0));
 	}
-	return last->object.summary ? &last->object : NULL;
+}
+
+/* These all have one object, so it is read once. */
+static void complete(struct inspector *inspector, struct reader *reader, struct holder **holders,
+		     size_t count)
+{
+	const char *name = event_text(holders[0]->answer, "object");
+	__auto_free char *path = xformat("objects/%s", basename(name ?: ""));
+	__auto_free uint64_t *addresses = xresize(NULL, count, sizeof(*addresses));
+	__auto_close int fd = name ? reader_open_file(reader, holders[0]->recording, path) : -1;
+	struct code_sources sources = {};
+	struct code_object object = {};
+	int err = fd < 0 ? fd : code_object_read(inspector, fd, &object);
+
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = resolution_complete(holders[i], err ? NULL : &object);
+	err = err ?: code_sources_read(inspector, fd, addresses, count, &sources);
+	if (err && name)
+		log_warning("no source lines, as %s cannot be read: %s", path, strerror(-err));
+	for (size_t i = 0; i < count; i++)
+		add_source(&sources, &holders[i]->answer->fields);
+	buf_free(&sources.answer);
+	code_object_free(&object);
+}
+
+static int compare_objects(const void *one, const void *other)
+{
+	return strcmp(event_text((*(struct holder *const *)one)->answer, "object") ?: "",
+		      event_text((*(struct holder *const *)other)->answer, "object") ?: "");
+}
+
+static void complete_all(struct resolution *resolution, struct reader *reader)
+{
+	VEC(struct holder *) sorted = {};
+	struct inspector inspector = {};
+
+	vec_for_each(holder, &resolution->holders)
+		*vec_add(&sorted) = holder;
+	if (sorted.count)
+		qsort(sorted.items, sorted.count, sizeof(struct holder *), compare_objects);
+	for (size_t first = 0, end = 0; first < sorted.count; first = end) {
+		while (end < sorted.count &&
+		       !compare_objects(&sorted.items[first], &sorted.items[end]))
+			end++;
+		complete(&inspector, reader, &sorted.items[first], end - first);
+	}
+	free(sorted.items);
+	inspector_stop(&inspector);
+}
+
+static void put_line_of(struct buf *out, const struct value *frame)
+{
+	if (value_string(frame, "file"))
+		buf_printf(out, " at %s", value_string(frame, "file"));
+	if (value_get(frame, "line"))
+		buf_printf(out, ":%jd", (intmax_t)value_int(frame, "line", 0));
+}
+
+static void put_inlined_calls(struct buf *out, const struct value *first)
+{
+	struct buf line = {};
+
+	for (const struct value *frame = first; first && first->next && frame;
+	     frame = frame->next) {
+		line.size = 0;
+		buf_puts(&line, value_string(frame, "symbol") ?: "?");
+		put_line_of(&line, frame);
+		buf_put_line(out, "    %-12s %s", frame == first ? "in" : "inlined into",
+			     buf_string(&line));
+	}
+	buf_free(&line);
 }
 
 static void put_place(struct buf *out, const struct holder *holder)
 {
 	const struct event *answer = holder->answer;
 	const char *name = event_text(answer, "name"), *kind = event_text(answer, "kind");
+	const struct value *frames = value_get(&answer->fields, "frames");
 	struct buf place = {};
 
 	if (!kind)
@@ -47,11 +103,15 @@ static void put_place(struct buf *out, const struct holder *holder)
 	else
 		buf_printf(&place, "%s %s+0x%jx", kind, name,
 			   (uintmax_t)event_amount(answer, "offset"));
-	if (event_text(answer, "file"))
-		buf_printf(&place, " at %s:%ju", event_text(answer, "file"),
-			   (uintmax_t)event_amount(answer, "line"));
+	/* The function's own line, and not that of a header which it has inlined. */
+	put_line_of(&place,
+		    frames && value_get(frames->last, "line") ? frames->last : &answer->fields);
 	buf_put_line(out, "%#jx: %s", (uintmax_t)holder->address, buf_string(&place));
 	buf_free(&place);
+	put_inlined_calls(out, value_first(frames));
+	if (value_get(&answer->fields, "descriptor"))
+		buf_put_line(out, "    descriptor   %#jx",
+			     (uintmax_t)value_address(&answer->fields, "descriptor"));
 }
 
 static void put_in_words(struct buf *out, const struct holder *holder)
@@ -69,19 +129,18 @@ static void put_in_words(struct buf *out, const struct holder *holder)
 	buf_printf(out, "    loaded       %s",
 		   value_bool(&answer->fields, "existing") ? "before " : "");
 	json_put_time(out, answer->real_ns);
-	if (holder->is_unloaded)
+	if (event_text(answer, "unloaded"))
 		buf_printf(out, ", until %s", event_text(answer, "unloaded"));
 	buf_putc(out, '\n');
 }
 
 int resolution_print(struct resolution *resolution, struct reader *reader)
 {
-	struct open_object last = {};
 	struct buf out = {};
 	int err = 0;
 
+	complete_all(resolution, reader);
 	vec_for_each(holder, &resolution->holders) {
-		resolution_complete(holder, open_object(&last, reader, holder));
 		out.size = 0;
 		if (resolution->as_json)
 			json_put_event(&out, holder->answer);
@@ -92,8 +151,5 @@ int resolution_print(struct resolution *resolution, struct reader *reader)
 	if (err)
 		log_error("cannot write to standard output: %s", strerror(-err));
 	buf_free(&out);
-	free(last.path);
-	code_object_free(&last.object);
-	inspector_stop(&last.inspector);
 	return err;
 }

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Optional, Sequence
@@ -119,6 +120,35 @@ def rocr(request: pytest.FixtureRequest, scratch: Path) -> Rocr:
         return build
     (scratch / copy).mkdir(exist_ok=True)
     return build.stripped_into(scratch / copy)
+
+
+def library_loader(library: Path) -> list:
+    """Has HIP load all the kernels of a library, and then waits for the end of its input."""
+    script = ("import ctypes, sys; ctypes.CDLL(sys.argv[1]); "
+              "ctypes.CDLL('libamdhip64.so.5').hipFree(None); print('loaded', flush=True); "
+              "sys.stdin.read()")
+    return DEBIAN.command(sys.executable, "-c", script, library,
+                          env=["HIP_ENABLE_DEFERRED_LOADING=0"])
+
+
+def check_library(events: Events, library: Path, folder: Path) -> int:
+    """Holds one process's kernels to LLVM's reading of the library. Returns how many there are."""
+    count = 0
+    with library.open("rb") as file:
+        for load in events.of("hsa.load"):
+            offset, size = map(int, re.findall(r"#offset=(\d+)&size=(\d+)", load["uri"])[0])
+            (folder / "slice.co").write_bytes(os.pread(file.fileno(), size, offset))
+            code, base = CodeObject(folder / "slice.co"), int(load["base"], 16)
+            kernels = {k["symbol"]: k for k in events.of("hsa.kernel", base=load["base"])}
+            assert kernels.keys() == code.kernels.keys()
+            for symbol, kernel in kernels.items():
+                function = code.functions[symbol]
+                expected = code.kernels[symbol] | {
+                    "address": hex(base + function.address), "size": len(function.code),
+                    "descriptor": hex(base + code.descriptors[symbol])}
+                assert {key: kernel.get(key) for key in expected} == expected
+            count += len(kernels)
+    return count
 
 
 class Trace:

@@ -2,6 +2,8 @@
 /* The collector's side: asks about a code object, and checks the answer before anyone uses it. */
 #include "inspect/gpu/code_object.h"
 
+#include <fnmatch.h>
+
 static void end_strings(struct code_header *header)
 {
 	end_string(header->target);
@@ -115,4 +117,20 @@ size_t code_function_lines(const struct code_object *object, const struct code_f
 
 	*first = object->lines + start;
 	return end > start ? end - start : 0;
+}
+
+const struct code_line *code_line_at(const struct code_object *object,
+				     const struct code_function *function, uint64_t address)
+{
+	const struct code_line *lines;
+	size_t count = code_function_lines(object, function, &lines);
+
+	count = count_up_to(lines, count, sizeof(*lines), address);
+	return count && lines[count - 1].line ? &lines[count - 1] : NULL;
+}
+
+bool code_name_matches(const char *pattern, const char *name, const char *symbol)
+{
+	return !pattern || strstr(name, pattern) || strstr(symbol, pattern) ||
+	       !fnmatch(pattern, name, 0) || !fnmatch(pattern, symbol, 0);
 }

@@ -96,6 +96,12 @@ const struct code_function *code_function_at(const struct code_object *object, u
 /* The kernel whose descriptor holds @address, or NULL. It looks at each in turn. */
 const struct code_function *code_kernel_described_at(const struct code_object *object,
 						     uint64_t address);
+/* The line of @address in the function, or NULL. */
+const struct code_line *code_line_at(const struct code_object *object,
+				     const struct code_function *function, uint64_t address);
 /* The lines that cover a function's code. Returns how many. */
 size_t code_function_lines(const struct code_object *object, const struct code_function *function,
 			   const struct code_line **first);
+
+/* @pattern is a part of either, or with wildcards, stands for all of one. NULL matches any. */
+bool code_name_matches(const char *pattern, const char *name, const char *symbol);

@@ -12,6 +12,7 @@ struct export_target {
 	struct reader *reader; /* is at the event that is being written, and has its files */
 	bool is_joined; /* from several hosts or boots, so times and ids are not those of the files
 			 */
+	const char *kernels; /* if not NULL, only the kernels with such a name; for perf */
 	struct buf *advice; /* what to tell the user, should all go well */
 };
 

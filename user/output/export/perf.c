@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A perf.data whose samples are the events, with the mappings that their frames imply. */
-#include <sys/stat.h>
-
 #include "event/meaning.h"
-#include "output/export/export.h"
+#include "inspect/gpu/code_object.h"
+#include "output/export/jitdumps.h"
 #include "output/export/perf_file.h"
 #include "analysis/storm.h"
 
 #define PAGE_BYTES 4096ULL
-#define JITDUMP_HEADER_BYTES 40
+/* perf writes a file for each kernel, and starts addr2line for each of those. */
+#define KERNELS_MANY 500
 /* perf reads a jitdump when it meets the marker, which has to precede every sample. */
 #define MARKER_TIME 1
 
@@ -22,8 +22,10 @@ struct perf {
 	struct output output;
 	struct perf_file file;
 	struct export_target target;
-	struct table told, jitdumps, storms;
-	struct quota told_quota, jitdump_quota, storm_quota;
+	struct table told, storms;
+	struct quota told_quota, storm_quota;
+	struct jitdumps *jitdumps;
+	uint64_t kernel_count;
 	struct buf chain;
 	char *host, *kernel, *arch;
 	bool has_jitdump, too_many_kinds;
@@ -106,37 +108,29 @@ static void build_chain(struct perf *perf, struct perf_origin origin, const stru
 	storm_attribute(&perf->storms, event->pid, event, &perf->chain);
 }
 
-/* The path comes from the folder as it is now, so that a recording can be moved. */
-static void mark_jitdump(struct perf *perf, const struct event *load)
+static void mark_jitdump(int pid, const char *path, void *context)
 {
-	const char *name = event_text(load, "jitdump");
-	size_t recording = reader_recording(perf->target.reader);
-	const struct key key = { .numbers = { recording }, .texts = { name } };
-	struct row *row = cache_get(&perf->jitdumps, &key, sizeof(*row));
-	const char *folder = reader_folder(perf->target.reader, recording);
-	__auto_free char *absolute = NULL, *path = NULL;
-	struct stat info;
+	__auto_free char *folder = xformat("%.*s", (int)(basename(path) - path - 1), path);
+	struct perf *perf = context;
 
-	if (!name || row->count++)
-		return;
-	if (!folder || perf->target.is_joined) {
-		log_warning("perf cannot name the kernels of %s (export its folder alone)", name);
-		return;
-	}
-	absolute = realpath(folder, NULL);
-	path = xformat("%s/%s", absolute ?: folder, name);
-	/* perf inject gives up on a file that is missing or empty, and writes beside any other. */
-	if (strstr(name, "..") || stat(path, &info) || info.st_size < JITDUMP_HEADER_BYTES) {
-		log_warning("%s is missing or empty, so perf cannot name its kernels", path);
-		return;
-	}
 	perf_file_map(
-		&perf->file, (struct perf_origin){ load->pid, load->pid, MARKER_TIME },
+		&perf->file, (struct perf_origin){ pid, pid, MARKER_TIME },
 		&(struct perf_mapping){ .start = PAGE_BYTES, .size = PAGE_BYTES, .path = path });
 	if (!perf->has_jitdump && access(folder, W_OK))
 		log_warning("perf inject writes into %s, and you cannot (export a copy of it)",
 			    folder);
 	perf->has_jitdump = true;
+}
+
+static bool is_wanted(struct perf *perf, const struct event *event)
+{
+	if (!event_is(event, "hsa.kernel"))
+		return event->pid;
+	if (!code_name_matches(perf->target.kernels, event_text(event, "name") ?: "",
+			       event_text(event, "symbol") ?: ""))
+		return false;
+	perf->kernel_count++;
+	return event->pid;
 }
 
 static void keep_first(char **kept, const char *text)
@@ -156,15 +150,15 @@ static void perf_write(struct output *output, const struct event *event)
 		keep_first(&perf->kernel, event_text(event, "kernel"));
 		keep_first(&perf->arch, event_text(event, "arch"));
 	}
-	if (!event->pid)
+	if (!is_wanted(perf, event))
 		return;
 	kind = perf_file_kind(&perf->file, event->type);
 	if (kind < 0) {
 		perf->too_many_kinds = true;
 		return;
 	}
-	if (event_text(event, "jitdump"))
-		mark_jitdump(perf, event);
+	if (event_is(event, "hsa.load"))
+		jitdumps_add_load(perf->jitdumps, event);
 	name_thread(perf, origin, event->comm);
 	build_chain(perf, origin, event);
 	perf_file_sample(&perf->file, origin, kind, event_weight(event), &perf->chain);
@@ -193,12 +187,18 @@ static void suggest_commands(const struct perf *perf, struct buf *advice)
 	__auto_free char *wrapper = quoted(wrapper_path), *file = quoted(perf->target.path);
 
 	buf_printf(advice, "Next:\n  perf report -i %s --stdio\n  perf script -i %s\n", file, file);
-	if (!perf->has_jitdump)
+	if (perf->kernel_count > KERNELS_MANY)
+		buf_printf(
+			advice,
+			"perf would take minutes over the lines of %ju GPU kernels. For those, export "
+			"again with --kernels NAME.\n",
+			(uintmax_t)perf->kernel_count);
+	if (!perf->has_jitdump || perf->kernel_count > KERNELS_MANY)
 		return;
 	buf_printf(advice,
 		   "For GPU kernels, their source lines and their instructions:\n"
 		   "  perf inject --jit -i %s -o %s.jit\n"
-		   "  perf report -i %s.jit --stdio --no-children -g none --sort symbol,srcline\n"
+		   "  perf report -i %s.jit --stdio --no-children -g none --sort srcline,symbol\n"
 		   "  perf annotate -i %s.jit --stdio --objdump=%s\n",
 		   file, file, file, file, wrapper);
 }
@@ -208,7 +208,10 @@ static int perf_close(struct output *output)
 	struct perf *perf = container_of(output, struct perf, output);
 	int err = perf->file.kind_count ? 0 : -ENODATA;
 
+	jitdumps_finish(perf->jitdumps, mark_jitdump, perf);
 	perf_file_end(&perf->file, &(struct perf_machine){ perf->host, perf->kernel, perf->arch });
+	if (perf->target.kernels && !perf->kernel_count)
+		log_warning("no kernel that was loaded has %s in its name", perf->target.kernels);
 	if (perf->too_many_kinds)
 		log_warning("events beyond the first %d types were left out", PERF_MAX_KINDS);
 	if (err && perf->host)
@@ -217,7 +220,6 @@ static int perf_close(struct output *output)
 	suggest_commands(perf, perf->target.advice);
 	table_clear(&perf->told);
 	table_clear(&perf->storms);
-	table_clear(&perf->jitdumps);
 	buf_free(&perf->chain);
 	free(perf->host);
 	free(perf->kernel);
@@ -234,7 +236,7 @@ struct output *perf_open(const struct export_target *target)
 	perf->target = *target;
 	perf->told.quota = &perf->told_quota;
 	perf->storms.quota = &perf->storm_quota;
-	perf->jitdumps.quota = &perf->jitdump_quota;
+	perf->jitdumps = jitdumps_new(&perf->target);
 	perf_file_begin(&perf->file, target->file);
 	return &perf->output;
 }

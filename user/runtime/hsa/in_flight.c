@@ -7,6 +7,8 @@
 struct known_kernel {
 	uint64_t descriptor;
 	char *name, *symbol; /* NULL where it is in no object that we have */
+	char *file; /* with the line, of its first instruction */
+	uint32_t line;
 	struct code_sources sources;
 	parameter_list parameters;
 };
@@ -28,9 +30,13 @@ static void learn(const struct hit *hit, struct known_kernel *known)
 		fd < 0 ? NULL : hsa_describe_object(hit, fd, loaded->object, loaded->uri);
 	const struct code_function *kernel =
 		object ? code_kernel_described_at(object, known->descriptor - loaded->delta) : NULL;
+	const struct code_line *line =
+		kernel ? code_line_at(object, kernel, kernel->address) : NULL;
 
 	if (!kernel)
 		return;
+	known->file = line ? xstring(object->strings + line->file) : NULL;
+	known->line = line ? line->line : 0;
 	known->name = xstring(object->strings + kernel->name);
 	known->symbol = xstring(object->strings + kernel->symbol);
 	code_sources_read(hit_inspector(hit), fd, &kernel->address, 1, &known->sources);
@@ -61,16 +67,20 @@ static void add_geometry(struct value *fields, const struct aql_packet *packet)
 	}
 }
 
-static void add_source(struct value *fields, struct code_sources *sources)
+/* The kernel's own line, even where it starts with an inlined call. */
+static void add_source(struct value *fields, struct known_kernel *known)
 {
 	const struct value *own;
 
-	sources->next = 0;
-	own = code_sources_add_next(sources, fields);
-	if (!value_get(own, "line"))
-		return;
-	value_add_string(fields, "file", value_string(own, "file"));
-	value_add_int(fields, "line", value_int(own, "line", 0));
+	known->sources.next = 0;
+	own = code_sources_add_next(&known->sources, fields);
+	if (value_get(own, "line")) {
+		value_add_string(fields, "file", value_string(own, "file"));
+		value_add_int(fields, "line", value_int(own, "line", 0));
+	} else if (known->file) {
+		value_add_string(fields, "file", known->file);
+		value_add_uint(fields, "line", known->line);
+	}
 }
 
 static void add_kernel(struct census *census, const struct seen_queue *queue,
@@ -97,7 +107,7 @@ static void add_kernel(struct census *census, const struct seen_queue *queue,
 	add_geometry(fields, &seen->packet);
 	if (!known->name)
 		return;
-	add_source(fields, &known->sources);
+	add_source(fields, known);
 	hsa_add_arguments(fields, &known->parameters, &seen->arguments,
 			  is_behind ? NULL : census->filter->nearest);
 	if (!is_behind && known->parameters.count && !seen->arguments.size)
@@ -169,6 +179,7 @@ void hsa_add_in_flight(const struct hit *hit, const struct in_flight_filter *fil
 	vec_for_each(known, &census.kernels) {
 		free(known->name);
 		free(known->symbol);
+		free(known->file);
 		free(known->parameters.items);
 		buf_free(&known->sources.answer);
 	}
