@@ -163,10 +163,14 @@ pid_t command_prepare(char *const *words, const sigset_t *passed_on)
 
 int command_release(void)
 {
-	int failure[2];
+	int failure[2], err = write_all(command.socket, "", 1);
 
-	if (write_all(command.socket, "", 1) ||
-	    read(command.socket, failure, sizeof(failure)) != sizeof(failure))
+	/* If it has been killed meanwhile, its status tells that. */
+	if (err && err != -EPIPE) {
+		log_error("cannot start %s: %s", command_name, strerror(-err));
+		return EXIT_OWN_FAILURE;
+	}
+	if (err || read(command.socket, failure, sizeof(failure)) != sizeof(failure))
 		return 0;
 	if (failure[0] == EXIT_NOT_FOUND)
 		log_error("cannot run %s: command not found (check PATH, or give its path)",

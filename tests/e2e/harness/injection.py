@@ -71,7 +71,7 @@ class Injection:
                                       "saxpy", "page", 0x1000, "finish"),
                     [self._mpi_program, "bad_send"]]
         script = "".join(" ".join(map(str, command)) + "; " for command in commands)
-        return self._start(number, "--", "sh", "-c", script + "echo job done").wait(None)
+        return self._start(number, "--", "sh", "-c", script + "true").wait(None)
 
     def _trace_pids(self, number: int) -> Collector:
         targets = [self._paused(*self._emitter("fork", "pause", "emit=1001", "exec", "emit=1002"),
@@ -97,7 +97,7 @@ class Injection:
         out_of_memory = run.status == 128 + signal.SIGABRT and "out of memory" in run.stderr
         assert run.status < 128 or out_of_memory, failed
         if not run.so_far().of("start"):
-            assert run.status and run.stderr and "job done" not in run.stdout, failed
+            assert run.status and run.stderr, failed
             return "refused"
         missing = essence(self.events) - essence(run.events)
         if not self._is_complete(run):

@@ -11,6 +11,7 @@
 #include "trace/kernel/kernel.h"
 #include "trace/kernel/links.h"
 #include "trace/process/translator.h"
+#include "trace/watch/library_events.h"
 
 /* Time for whoever is overwriting a library to finish. */
 #define REWRITE_TIME NS_PER_S
@@ -84,40 +85,6 @@ void library_put(struct libraries *libraries, struct library *library)
 	LOCK_LIBRARIES(libraries);
 
 	library_put_locked(library);
-}
-
-static struct event *new_event(const char *type, const struct library *library, size_t index)
-{
-	const struct plan *plan = &library->plans.items[index];
-	struct event *event = event_new(type);
-	struct value *missing;
-
-	event->mono_ns = now_ns();
-	value_add_string(&event->fields, "runtime", runtimes[plan->runtime]->name);
-	value_add_string(&event->fields, "library", library->path);
-	missing = value_add_array(&event->fields, "missing");
-	for (uint32_t i = 0; i < plan->missing_count; i++)
-		value_add_string(missing, NULL, plan->missing[i].name);
-	for (uint32_t i = 0; i < plan->probe_count && !library->attached[index].links; i++)
-		if (!plan->probes[i].is_return_instruction)
-			value_add_string(missing, NULL, plan->probes[i].name);
-	return event;
-}
-
-static void tell_attach(struct libraries *libraries, const struct library *library, size_t index)
-{
-	const struct plan *plan = &library->plans.items[index];
-	struct event *event = new_event("attach", library, index);
-	struct value *probes;
-
-	value_add_string(&event->fields, "product", *plan->product ? plan->product : NULL);
-	value_add_string(&event->fields, "build_id", *plan->build_id ? plan->build_id : NULL);
-	probes = value_add_array(&event->fields, "probes");
-	for (uint32_t i = 0; i < plan->probe_count && library->attached[index].links; i++)
-		if (!plan->probes[i].is_return_instruction)
-			value_add_string(probes, NULL, plan->probes[i].name);
-	value_add_bool(&event->fields, "late", library->is_late);
-	libraries->listener.post_event(libraries->listener.decoder, event);
 }
 
 static void remove_links(struct library *library)
@@ -199,12 +166,8 @@ static void unwatch(struct libraries *libraries, const struct library *library)
 
 void library_release(struct libraries *libraries, struct library *library, const char *cause)
 {
-	for (size_t i = 0; i < library->plans.count && !libraries->without_probes; i++) {
-		struct event *event = new_event("detach", library, i);
-
-		value_add_string(&event->fields, "cause", cause);
-		libraries->listener.post_event(libraries->listener.decoder, event);
-	}
+	if (!libraries->without_probes)
+		library_tell_detach(&libraries->listener, library, cause);
 	remove_probes(libraries, library);
 	forget_in_files(library, !strcmp(cause, "modified"));
 	DL_DELETE(libraries->list, library);
@@ -300,8 +263,8 @@ static int enlist(struct libraries *libraries, struct library *library, int fd,
 		unwatch(libraries, library);
 		return err;
 	}
-	for (size_t i = 0; i < library->plans.count && !libraries->without_probes; i++)
-		tell_attach(libraries, library, i);
+	if (!libraries->without_probes)
+		library_tell_attach(&libraries->listener, library);
 	library->live_at = library->used_at = now_ns();
 	library->references += 2; /* the list's and the caller's */
 	DL_APPEND(libraries->list, library);
