@@ -45,7 +45,7 @@ def test_a_failing_job(follow, build, page):
 
 def test_perf(follow, tmp_path):
     output = follow("perf.md", *DEBIAN.driver("file", BLAS, "freeze"))
-    assert re.search(r"saxpy +blas\.cl:\d+", output)
+    assert re.search(r"blas\.cl:\d+ +\[\.\] saxpy", output)
     assert output.count("s_endpgm") == len(code_object(BLAS).kernels)
     assert ";main;" in (tmp_path / "run.folded").read_text()
 
