@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What follows when a mapped file could not be examined: the loss is admitted, and it is tried
- * again. */
+/* When a mapped file cannot be examined, the loss is admitted and the file is tried again. */
 #pragma once
 
 #include "trace/process/process.h"
