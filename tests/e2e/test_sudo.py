@@ -53,6 +53,7 @@ def test_the_command_has_all_that_it_would_untraced(shell):
     assert all(word in run.stdout for word in ["0002", "20480000", str(PROJECT_GID), "a\nb=c"])
 
 
+@pytest.mark.slow
 def test_so_it_has_on_a_terminal(shell):
     """There sudo is two processes."""
     def on_terminal(*prefix):
@@ -62,6 +63,7 @@ def test_so_it_has_on_a_terminal(shell):
     assert on_terminal("sudo", "BINARY", "record", "-q", "--") == on_terminal()
 
 
+@pytest.mark.slow
 def test_the_callers_program_and_libraries_are_known_from_the_start(shell, emitter, home):
     """A module has put a program of a common name first in PATH."""
     library = emitter.copy_library(home / "lib")
@@ -87,18 +89,21 @@ def test_the_callers_environment_does_not_steer_root(shell, emitter, build, home
 
 
 @pytest.mark.parametrize("uid", [0, BOB.uid])
+@pytest.mark.slow
 def test_the_caller_cannot_pose_as_another(shell, uid):
     run = shell(f'SUDO_UID={uid} SUDO_GID={uid} sudo "$0" record -q -- id')
     assert run.stdout == shell("id").stdout
     assert "not allowed" in shell(f'sudo SUDO_UID={uid} "$0" record -- id', status=1).stderr
 
 
+@pytest.mark.slow
 def test_the_caller_gets_no_folder_where_they_could_make_none(shell, tmp_path):
     run = shell(f'sudo "$0" record -q -o {tmp_path}/run -- touch {tmp_path}/run/planted', status=1)
     assert "Permission denied" in run.stderr
     assert json.loads(shell(f'"$0" report --json {tmp_path}/run').stdout)
 
 
+@pytest.mark.slow
 def test_a_stricter_umask_of_a_subshell_is_kept(shell):
     assert shell('(umask 077; exec sudo "$0" record -q -- sh -c umask)').stdout == "0077\n"
 
