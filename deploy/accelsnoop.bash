@@ -25,6 +25,7 @@ _accelsnoop() {
 	-f | --format) _accelsnoop_offer -W "perf folded trace" ;;
 	--stacks) _accelsnoop_offer -W "default all none" ;;
 	-e | --events) _accelsnoop_offer -W "mpi hsa adump nccl all" ;;
+	--user) _accelsnoop_offer -u ;;
 	--group) _accelsnoop_offer -g ;;
 	-p | --pid) _accelsnoop_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	*)

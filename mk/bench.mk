@@ -7,14 +7,17 @@ ROWS ?=
 BENCH_DIR := $(BUILD)/bench
 
 PACKAGES_bench = $(PACKAGES_demo) bpftrace hpcc libmpich12 python3-pytest python3-jsonschema \
-	python3-msgpack time elfutils gdb libamdhip64-dev clang-tools
+	python3-msgpack time elfutils gdb libamdhip64-dev clang-tools chromium chromium-driver \
+	python3-selenium
+# From conda-forge.
+BENCH_BUILDS = $(NCCL_BUILDS) duckdb-cli-1.5
 
 .PHONY: bench bench-programs
 
 bench: deps-bench
-	+@$(call then_give_back,$(SUBMAKE) bench-programs $(NCCL_BUILDS:%=$(PREFIXES)/%))
+	+@$(call then_give_back,$(SUBMAKE) bench-programs $(BENCH_BUILDS:%=$(PREFIXES)/%))
 	@ACCELSNOOP=$(BUILD)/accelsnoop ACCELSNOOP_FIXTURES=$(abspath $(FIXTURE_DIR)) \
-		ACCELSNOOP_PREFIXES='$(NCCL_BUILDS:%=$(PREFIXES)/%)' \
+		ACCELSNOOP_PREFIXES='$(BENCH_BUILDS:%=$(PREFIXES)/%)' \
 		PYTHONPATH=tests/e2e $(PYTHON) -B tests/bench/run.py $(ROWS)
 
 bench-programs: all hsa-fixtures adump-fixtures $(addprefix $(BENCH_DIR)/,mpi exceptions floor) \

@@ -6,3 +6,5 @@ PACKAGES_test += bzip2 xz-utils zip zstd chromium chromium-driver fonts-dejavu-c
 
 # The assembler includes these, so the compiler does not list them.
 $(BUILD)/user/output/html/html.o: $(wildcard $(addprefix user/output/html/*.,html css js))
+
+DOC_FILES += docs/page.png

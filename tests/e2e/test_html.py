@@ -8,25 +8,19 @@ from pathlib import Path
 import pytest
 from selenium import webdriver
 from selenium.webdriver import Keys
-from selenium.webdriver.chrome.service import Service
 
+from harness.browser import CULPRIT, chromium, write_wide_job
 from harness.builder import line_of
 from harness.gpu import BLAS, DEBIAN, code_object
 from harness.mpi import OPENMPI
-from harness.process import ENVIRONMENT, wait_until
+from harness.process import wait_until
 from harness.written import Node, stack
 
 
 @pytest.fixture(scope="module")
 def browser(root, scratch):
     """As root, the tests have a network with loopback alone."""
-    options = webdriver.ChromeOptions()
-    for option in ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                   f"--user-data-dir={scratch}/chromium"]:
-        options.add_argument(option)
-    options.set_capability("goog:loggingPrefs", {"browser": "WARNING", "performance": "ALL"})
-    service = Service("/usr/bin/chromedriver", env=ENVIRONMENT | {"HOME": str(scratch)})
-    with webdriver.Chrome(service=service, options=options) as driver:
+    with chromium(scratch) as driver:
         yield driver
 
 
@@ -172,22 +166,10 @@ def test_several_jobs_with_hostile_text(show, accelsnoop, tmp_path):
 
 @pytest.mark.slow
 def test_100000_ranks(show, tmp_path):
-    """They lie on the hosts in turn, and each has an error that is its own."""
-    ranks, hosts, culprit = 100000, 1000, 76543
-    pattern = Node(tmp_path, "HOST")
-    pattern.process(-1, -1, "j").init(1, ranks).count(2, 1, communicator="-1,").die(9, 15)
-    start, lines = pattern.text().split("\n", 1)
-    with (tmp_path / "cluster").open("w") as file:
-        for host in range(hosts):
-            own = [lines.replace("-1,", f"{rank},") for rank in range(host + 1, ranks, hosts)
-                   if rank != culprit]
-            file.write(f"{start}\n{''.join(own)}".replace("HOST", f"node{host}"))
-    failed = Node(tmp_path, "node542")
-    failed.process(culprit, culprit, "j").init(1, ranks).error(3, fatal=True).exit(4, 1)
-    page = show("cluster", failed.save())
+    page = show(*write_wide_job(tmp_path))
     assert page.file.stat().st_size < 5e6
     assert page.texts(".host > span")[0] == "node542"
-    assert page.texts("button.blamed") == [f"✕ {culprit}"]
+    assert page.one("button.blamed").accessible_name == f"Rank {CULPRIT}: Failed on its own"
     assert "solver.c:80" in page.texts("#rank")[0]
     page.one("#ranks input").send_keys("99999")
     assert "Rank 99999 on node998" in page.texts("#rank")[0]

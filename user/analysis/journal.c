@@ -6,8 +6,8 @@
 #include "event/meaning.h"
 #include "event/wording.h"
 
-/* Of one process. Failures and its end have as much room again. */
-#define MAX_STEPS 40
+/* Of one process. Warnings have as much room again, and so have failures and its end. */
+#define MAX_STEPS 30
 #define MAX_TEXT 400
 #define MAX_FRAMES 48
 #define MAX_NAME 200
@@ -81,20 +81,43 @@ static char *stack_as_json(const struct value *stack)
 	return buf_string(&json);
 }
 
+/* Without what differs from rank to rank: peers, addresses, and PIDs in the URIs of memory. */
+static const char *wording_for(const struct event *event)
+{
+	if (event_is(event, "process.stack"))
+		return "{taken at a |trigger|}";
+	if (event_is(event, "process.start"))
+		return "{already running|existing|}";
+	if (!event_is(event, "hsa.load"))
+		return event->about->wording;
+	return starts_with(event_text(event, "uri") ?: "", "file:") ?
+		       "{|uri|}{ for |target|}{, from |caller|}" :
+		       "code in memory{ for |target|}{, kernels: |kernels|}{, from |caller|}";
+}
+
+/* Each level has its own room, so that what a program goes on from crowds out no real failure. */
+static enum event_level level_of(const struct event *event)
+{
+	bool may_repeat = event->about->is_call || event->about->is_counted;
+
+	if (event_is_bad_exit(event))
+		return LEVEL_FAILURE;
+	if (event_has_failed(event) && may_repeat && !value_bool(&event->fields, "fatal"))
+		return LEVEL_WARNING;
+	return event_level(event);
+}
+
 static struct journal_line *line_for(struct journal *journal, const struct event *event)
 {
-	/* The job's tree has these stacks, and their peers would make each rank's line its own. */
-	bool is_snapshot = event_is(event, "process.stack");
-	const struct value *stack = is_snapshot ? NULL : value_get(&event->fields, "stack");
-	bool ends_badly = event_is(event, "process.exit") &&
-			  (event_amount(event, "signal") || event_amount(event, "exit_code"));
-	enum event_level level = ends_badly ? LEVEL_WARNING : event_level(event);
+	/* The job's tree has the stacks of snapshots. */
+	const struct value *stack =
+		event_is(event, "process.stack") ? NULL : value_get(&event->fields, "stack");
 	struct key key = { .numbers = { hash_stack(stack) }, .texts = { event->type } };
+	enum event_level level = level_of(event);
 	struct journal_line *line;
 
 	journal->text.size = 0;
-	wording_put_fields(&journal->text, &event->fields,
-			   is_snapshot ? "{taken at a |trigger|}" : event->about->wording);
+	wording_put_fields(&journal->text, &event->fields, wording_for(event));
 	journal->text.size = MIN(journal->text.size, MAX_TEXT);
 	key.texts[1] = buf_string(&journal->text);
 	line = table_get(&journal->lines[level], &key, sizeof(*line));
@@ -110,11 +133,12 @@ static struct journal_line *line_for(struct journal *journal, const struct event
 static void add_step(struct journal *journal, struct journal_process *process,
 		     const struct event *event)
 {
-	bool matters = event_level(event) != LEVEL_ROUTINE || event_is(event, "process.exit");
+	enum event_level level = event_is(event, "process.exit") ? LEVEL_FAILURE : level_of(event);
+	size_t room = MAX_STEPS * (size_t)(level + 1);
 	struct journal_step step = { NULL, event_weight(event), event_time(event),
 				     event_time(event) };
 
-	if (matters || process->steps.count < MAX_STEPS)
+	if (level != LEVEL_ROUTINE || process->steps.count < room)
 		step.line = line_for(journal, event);
 	vec_for_each(known, &process->steps) {
 		if (known->line == step.line) {
@@ -123,8 +147,7 @@ static void add_step(struct journal *journal, struct journal_process *process,
 			return;
 		}
 	}
-	if (step.line && (process->steps.count < 2 * MAX_STEPS || event_is(event, "process.exit") ||
-			  value_bool(&event->fields, "fatal")))
+	if (step.line && process->steps.count < room)
 		*vec_add(&process->steps) = step;
 	else
 		process->is_cut_short = true;

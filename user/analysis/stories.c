@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/stories.h"
 
+#include "event/json.h"
 #include "event/parse.h"
 
 /* In a job up to this size, each process has a story of its own, with its own times. */
@@ -128,7 +129,8 @@ static void describe_job(struct teller *teller, const struct journal *journal,
 	struct value *story_list = value_add_array(entry, "stories");
 	struct quota host_quota = {}, story_quota = {};
 	struct table hosts = { .quota = &host_quota }, stories = { .quota = &story_quota };
-	uint64_t told = 0;
+	uint64_t told = 0, start = job->start;
+	struct buf time = {};
 
 	vec_for_each(serial, &job->members) {
 		struct journal_process *process = &journal->processes.items[*serial];
@@ -137,6 +139,8 @@ static void describe_job(struct teller *teller, const struct journal *journal,
 
 		if (host)
 			ranks_add(&host->ranks, process->rank);
+		if (process->steps.count)
+			start = MIN(start, process->steps.items->first);
 		join_story(&stories, process, job->members.count <= SMALL_JOB);
 	}
 	table_for_each(struct host, host, &hosts) {
@@ -149,11 +153,14 @@ static void describe_job(struct teller *teller, const struct journal *journal,
 	rank_stories(&stories, job);
 	table_for_each(struct story, story, &stories) {
 		if (teller->bytes < PAGE_BYTES) {
-			tell(teller, story, job->start, value_add_object(story_list, NULL));
+			tell(teller, story, start, value_add_object(story_list, NULL));
 			told += story->row.count;
 		}
 		free(story->ranks.items);
 	}
+	json_put_time(&time, start);
+	value_add_string(entry, "time", buf_string(&time));
+	buf_free(&time);
 	value_add_uint(entry, "untold", job->members.count - told);
 	table_clear(&hosts);
 	table_clear(&stories);

@@ -31,7 +31,7 @@ static const char help[] =
 	"  -v, --verbose             show every event, and why a file or probe is passed over\n"
 	"      --listen [ADDR:]PORT  serve Prometheus metrics at /metrics (ADDR: 127.0.0.1)\n"
 	"      --group NAME          let this group read the recording; of A,B the first that exists\n"
-	"      --max-size SIZE       keep the recording within SIZE by removing its oldest parts\n"
+	"      --max-size SIZE       keep the folder within SIZE; failures are removed last\n"
 	"      --max-object-size SIZE  skip the bytes of larger code objects (default: 512M)\n"
 	"      --buffer-size SIZE    the ring buffer (default: 32M, more on a large node)\n"
 	"      --stack-size SIZE     how much of a stack is copied (default: 64K)\n"

@@ -46,6 +46,13 @@ static inline bool event_has_failed(const struct event *event)
 	return event_level(event) == LEVEL_FAILURE;
 }
 
+/* Often only the launcher's answer to another's failure, so no failure in itself. */
+static inline bool event_is_bad_exit(const struct event *event)
+{
+	return event_is(event, "process.exit") &&
+	       (event_amount(event, "signal") || event_amount(event, "exit_code"));
+}
+
 static inline enum event_retention event_retention(const struct event *event)
 {
 	return event_level(event) == LEVEL_ROUTINE ? event->about->retention : KEEP_LONGEST;

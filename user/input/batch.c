@@ -125,7 +125,7 @@ static const char *recognise_other_form(const char *text, size_t size)
 
 	if (memmem(text, size, "}\n{\"", 4) || memmem(text, size, "}\r\n{\"", 5))
 		return NULL;
-	if (*first == '[')
+	if (*first == '[' && first[1 + strspn(first + 1, " \t\r\n")] == '{')
 		return "it is a JSON array, not one object a line (convert it with jq -c '.[]')";
 	if (*first == '{' && first[1] && strchr("\r\n", first[1 + strspn(first + 1, " \t")]))
 		return "it is indented JSON, not one object a line (convert it with jq -c .)";

@@ -34,11 +34,9 @@ static int level_of(struct sieve *sieve, const struct event *event)
 {
 	const struct key key = { .numbers = { event->pid } };
 	const char *object = event_text(event, "object");
-	bool ends_badly = event_is(event, "process.exit") &&
-			  (event_amount(event, "signal") || event_amount(event, "exit_code"));
 	struct row *row;
 
-	if (ends_badly || (object && pins_hold(object)))
+	if (event_is_bad_exit(event) || (object && pins_hold(object)))
 		return KEEP_LONGEST;
 	if (!event->pid || event_retention(event) != KEEP_LONGEST ||
 	    value_bool(&event->fields, "fatal"))

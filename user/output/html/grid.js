@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 
-const PAGE_CELLS = 1024;
+const PAGE_CELLS = 2048;
 const HOST_CELLS = 512;
 const LETTERS = "ABCDEFGHIJKL";
 
@@ -27,15 +27,16 @@ function statesOf(job) {
 function storyNodes(story) {
   const stepNode = (step) => element("li",
     element("span.faint", duration(step.first),
-      step.last > step.first && ` to ${duration(step.last)}`, " "),
+      duration(step.last) !== duration(step.first) && ` to ${duration(step.last)}`, " "),
     element(`span.${step.line.level ?? ""}`, lineText(step.line)),
     step.count > (story.processes ?? 1) && ` (${digits.format(step.count)} times)`,
     step.line.stack &&
-      folded("", "Stack", () => frameList(step.line.stack), step.line.level === "failure"));
+      folded("", "Stack", () => frameList(step.line.stack),
+        step.line.level === "failure" && !isExit(step.line)));
   return [
     element("p.faint", story.pid ? `Process ${story.pid}` :
       `${digits.format(story.processes)} processes had these events. Times and counts are of all.`),
-    element("ol", stepsOf(story).sort((a, b) => a.first - b.first).map(stepNode)),
+    element("ol.steps", stepsOf(story).sort((a, b) => a.first - b.first).map(stepNode)),
     story.cut_short && element("p.faint", "It had further events, which the recording has."),
   ];
 }
@@ -84,7 +85,8 @@ function gridSection(job, journal) {
   const states = statesOf(job);
   const stateOf = (rank) => states.findIndex((state) => state.ranks.has(rank));
   const hosts = journal.hosts.map(({ host, ranks }) => ({ host, ranks: new Ranks(ranks) }));
-  const rows = element("div");
+  const isLarge = job.processes > 256 || hosts.length > 32;
+  const rows = element(isLarge ? "div.hosts.large" : "div.hosts");
   const panel = withAttributes(element("div.panel"), { id: "rank", "aria-live": "polite" });
   const input = withAttributes(element("input"), { type: "number", min: 0 });
 
@@ -103,8 +105,9 @@ function gridSection(job, journal) {
 
   function cellNode(rank) {
     const { sign, look, label } = states[stateOf(rank)];
-    return withAttributes(button(`.cell.${look}`, `${sign} ${rank}`, () => choose(rank)),
-      { title: label, "aria-label": `Rank ${rank}: ${label}`, "data-rank": rank, tabindex: -1 });
+    const title = `Rank ${rank}: ${label}`;
+    return withAttributes(button(`.cell.${look}`, isLarge ? sign : `${sign} ${rank}`, () => choose(rank)),
+      { title, "aria-label": title, "data-rank": rank, tabindex: -1 });
   }
 
   function addRows() {
@@ -128,8 +131,7 @@ function gridSection(job, journal) {
       host.worst = Math.min(host.worst, state);
     }
   }
-  // Where the hosts do not all show at once, those in trouble come first.
-  const isLarge = job.processes > PAGE_CELLS || hosts.length > PAGE_CELLS / 32;
+  // Where the hosts cannot all be seen at once, those in trouble come first.
   hosts.sort((a, b) => isLarge && a.worst - b.worst || collator.compare(a.host, b.host));
   const present = states.filter((state) => state.count);
   const more = button("", "", addRows);

@@ -27,7 +27,7 @@ function eventNodes(title, event) {
     element("h3", title),
     element("p.faint", `${event.type} of ${who} ${event.pid} on ${event.host} at ${event.time}`),
     [event.message, event.detail, event.reason].map((text) => text && element("pre", text)),
-    frameList(event.stack),
+    frameList(marked(event.stack)),
     event.stack_truncated && element("p.faint", "The stack was cut short."),
   ];
 }

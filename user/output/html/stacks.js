@@ -7,8 +7,14 @@ function baseName(path) {
 function frameText(frame) {
   const module = baseName(frame.module ?? "unknown");
   const name = frame.symbol ?? `${module}+0x${(frame.offset ?? 0).toString(16)}`;
-  const place = frame.file ? `${baseName(frame.file)}:${frame.line}` : frame.symbol && module;
+  const place = frame.file ? `${baseName(frame.file)}:${frame.line}` : frame.symbol && frame.module && module;
   return frame.text ?? (place ? `${name} (${place})` : name);
+}
+
+// Version 0.1 marked no frames. Those without a source line are then taken for a library's.
+function marked(frames = []) {
+  return frames.some((frame) => frame.internal) ? frames :
+    frames.map((frame) => ({ ...frame, internal: !frame.file }));
 }
 
 // The user's frames stand out, and each run of the libraries' is folded.

@@ -5,8 +5,9 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 // A column has a `title`, and a `key` or a function `of` for its value. `show` presents the value,
 // and `kind` is "number" or "long".
-function dataTable(name, rows, columns) {
+function dataTable(name, rows, allColumns) {
   const valueOf = (row, column) => column.of ? column.of(row) : row[column.key];
+  const columns = allColumns.filter((column) => rows.some((row) => valueOf(row, column) !== undefined));
   const body = element("tbody");
   const status = withAttributes(element("span.faint"), { role: "status" });
   const filter = withAttributes(element("input"), { type: "search", "aria-label": `Filter ${name}` });

@@ -2,15 +2,17 @@
 
 const TRACK_PLACES = 120;
 
+const isExit = (line) => line.type === "process.exit";
+
 // An event is in the first lane that takes it.
 const LANES = [
   { name: "Starts", sign: "▶", takes: (line) => /^(process\.start|mpi\.init)$/.test(line.type) },
   { name: "Loads", sign: "■", takes: (line) => line.type === "hsa.load" },
   { name: "Errors", sign: "▲", takes: (line) => line.level && /error|call|warning/.test(line.type) },
-  { name: "Stalls", sign: "‖", takes: (line) => /^(job\.|process\.stack)/.test(line.type) },
-  { name: "Faults", sign: "✕", takes: (line) => line.level === "failure" },
-  { name: "Deaths", sign: "◆", takes: (line) => line.level && line.type === "process.exit" },
-  { name: "Ends", sign: "●", takes: (line) => /^(process\.exit|mpi\.finalize)$/.test(line.type) },
+  { name: "Stacks", sign: "‖", takes: (line) => /^(job\.|process\.stack)/.test(line.type) },
+  { name: "Faults", sign: "✕", takes: (line) => line.level === "failure" && !isExit(line) },
+  { name: "Deaths", sign: "◆", takes: (line) => line.level && isExit(line) },
+  { name: "Ends", sign: "●", takes: (line) => isExit(line) || line.type === "mpi.finalize" },
   { name: "Other", sign: "○", takes: () => true },
 ];
 
@@ -24,11 +26,11 @@ function lineText(line) {
   return line.text ? `${line.type}: ${line.text}` : line.type;
 }
 
-function laneNode(lane, steps, start, end) {
+function laneNode(lane, steps, end) {
   const marks = new Map();
   for (const step of steps) {
     for (const time of [step.first, step.last]) {
-      const place = Math.round((time - start) / (end - start || 1) * TRACK_PLACES);
+      const place = Math.round(Math.max(time, 0) / (end || 1) * TRACK_PLACES);
       if (!marks.has(place) || step.line.level && !marks.get(place).step.line.level) {
         marks.set(place, { step, time });
       }
@@ -59,15 +61,14 @@ function timelineSection(job, journal) {
   if (!steps.length) {
     return false;
   }
-  const start = Math.min(steps[0].first, 0);
   const end = steps.reduce((latest, step) => Math.max(latest, step.last), 0);
   const byLane = new Map(LANES.map((lane) => [lane, []]));
   steps.forEach((step) => byLane.get(LANES.find((lane) => lane.takes(step.line))).push(step));
   const picture = element("div",
-    [...byLane].map(([lane, own]) => own.length > 0 && laneNode(lane, own, start, end)),
-    element("div.axis.faint", [start, (start + end) / 2, end].map((t) => element("span", duration(t)))));
+    [...byLane].map(([lane, own]) => own.length > 0 && laneNode(lane, own, end)),
+    element("div.axis.faint", [0, end / 2, end].map((t) => element("span", duration(t)))));
   return section("timeline", "Timeline",
-    element("p.faint", `From ${job.time}.`,
+    element("p.faint", `From ${journal.time}.`,
       job.several_hosts && " The order across hosts depends on their clocks.",
       journal.untold > 0 && ` It lacks ${counted(journal.untold, "process", "processes")}.`),
     withAttributes(picture, { role: "img", "aria-label": "The events of the table below, by time" }),
