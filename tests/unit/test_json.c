@@ -81,6 +81,7 @@ static void reads_times(void **state __maybe_unused)
 		int64_t ns; /* after the billionth second; -1 if refused */
 	} cases[] = {
 		{ "2001-09-09T01:46:40Z", 0 },
+		{ "2001-09-09 01:46:40Z", 0 },
 		{ "2001-09-09T01:46:40.25Z", 250000000 },
 		{ "2001-09-09T01:46:40.1234567899Z", 123456789 },
 		{ "2001-09-09T07:16:41+05:30", NS_PER_S },
@@ -103,7 +104,7 @@ static void reads_times(void **state __maybe_unused)
 static void reads_every_form_of_value(void **state __maybe_unused)
 {
 	static const char *const cases[][2] = {
-		{ " [ 1 ,\t-0 , null , false ] ", "[1,0,false]" },
+		{ " [ 1 ,\t-0 , null , false, ] ", "[1,0,false]" },
 		{ "[3.0,1e3,1.5,1.8446744073709551615e19]",
 		  "[3,1000,\"1.5\",18446744073709551615]" },
 		{ "[999999999999999999,9223372036854775808,1e30]",
@@ -126,10 +127,10 @@ static void reads_every_form_of_value(void **state __maybe_unused)
 
 static void refuses_what_is_not_json(void **state __maybe_unused)
 {
-	static const char *const values[] = { "[1,]", "{,}", "{\"a\"1}", "{a:1}",   "[1 2]",
-					      "[1}",  "tru", "nullx",	 "-",	    "1e",
-					      "0x10", "NaN", "-inf",	 "\"\\x\"", "\"\\u12\"",
-					      "'a'",  "" };
+	static const char *const values[] = { "[1,,]", "{,}", "{\"a\"1}", "{a:1}",   "[1 2]",
+					      "[1}",   "tru", "nullx",	  "-",	     "1e",
+					      "0x10",  "NaN", "-inf",	  "\"\\x\"", "\"\\u12\"",
+					      "'a'",   "" };
 	const char *problem;
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {

@@ -198,10 +198,8 @@ static char *parse_members(struct parser *parser, char *at, struct value *parent
 
 	if (depth > JSON_MAX_DEPTH)
 		return fail(parser, at, "nesting too deep");
-	at = skip_space(at + 1);
-	if (*at == closing)
-		return at + 1;
-	for (;; at = skip_space(at + 1)) {
+	/* The first release took a comma after the last member, so that stays allowed. */
+	while (*(at = skip_space(at + 1)) != closing) {
 		const char *key = NULL;
 
 		if (closing == '}' && !(at = parse_key(parser, at, parent, &key)))
@@ -213,6 +211,7 @@ static char *parse_members(struct parser *parser, char *at, struct value *parent
 		if (*at != ',')
 			return *at == closing ? at + 1 : fail(parser, at, "a comma is missing");
 	}
+	return at + 1;
 }
 
 const char *json_parse(struct value *parent, const char *key, char *text, size_t size)

@@ -37,7 +37,9 @@ static const char *parse_date(const char *text, time_t *seconds)
 		*seconds = known_seconds;
 		return text + DATE_SIZE;
 	}
-	rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	rest = strptime(text, "%Y-%m-%d", &parts);
+	rest = rest && *rest && strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M:%S", &parts) :
+						       NULL;
 	if (!rest || parts.tm_year + 1900 > LAST_YEAR)
 		return NULL;
 	*seconds = timegm(&parts);
