@@ -6,7 +6,7 @@ from signal import SIGABRT, SIGKILL, SIGSEGV, SIGTERM
 
 import pytest
 
-from harness.written import Node, stack
+from harness.written import Node, hung_job, stack
 
 SCREEN = 60
 
@@ -249,3 +249,40 @@ def test_every_refusal_of_hip_in_an_old_recording_is_a_failed_load(node, report,
                          reason="It is text.")
     summary = report(node)
     assert summary["hsa"]["failed_loads"] == 1 and "It is text." in summary["text"]
+
+
+def test_stacks_are_merged_with_the_odd_rank_first(node, report, accelsnoop):
+    hung_job(node, 512)
+    summary = report(node)
+    [job] = summary["jobs"]
+    assert [(g["ranks"], g["function"], g["caller"]) for g in job["groups"]] == \
+        [("2", "MPI_Recv", "solver.c:88"), ("0-1,3-511", "MPI_Allreduce", "solver.c:140")]
+    assert ("    rank 2 in MPI_Recv from rank 3, tag 41, at solver.c:88\n"
+            "    ranks 0-1,3-511 in MPI_Allreduce at solver.c:140\n") in summary["text"]
+    assert "verdict" not in job and len(summary["text"].splitlines()) < SCREEN / 2
+    everything = accelsnoop("report", "--all", node.dir).stdout
+    for folded in ["poll3", "epoll_wait"]:
+        assert folded in everything and folded not in summary["text"]
+
+
+def test_a_long_error_stack_keeps_its_cause_and_a_warning_stands_beside_it(node, report):
+    levels = "".join(f"\nlevel{n}(1): failed" for n in range(20))
+    node.process(10, 0).init(1, 1).add("nccl.warning", 2, count=1, message="the link is down") \
+        .error(3, fatal=True, message=f"I/O error, error stack:{levels}\nopen(9): quota exceeded",
+               detail="ask your admin", file="/scratch/out").exit(4, 1)
+    summary = report(node)
+    assert "/scratch/out: quota exceeded" in summary["jobs"][0]["verdict"]["summary"]
+    for fact in ["more lines (see --all)", "open(9): quota exceeded", "    ask your admin",
+                 "Warning: Rank 0 ", "the link is down"]:
+        assert fact in summary["text"]
+
+
+def test_flames_and_timelines_name_crashes_and_exceptions(node, accelsnoop):
+    frame = {"address": "0x1", "symbol": "solve", "language": "python", "file": "a.py", "line": 3}
+    node.process(10, 0).add("python.exception", 1, exception="KeyError", stack=[frame]) \
+        .add("process.crash", 2, signal=int(SIGSEGV), code="SEGV_MAPERR", stack=stack("main"))
+    assert accelsnoop("export", "-f", "folded", "-o", "-", node.save()).stdout.splitlines() == \
+        ["solver;main;process.crash:SIGSEGV 1", "solver;solve;python.exception:KeyError 1"]
+    trace = json.loads(accelsnoop("export", "-f", "trace", "-o", "-", node.dir).stdout)
+    assert {"process.crash: SIGSEGV", "python.exception: KeyError"} < \
+        {event["name"] for event in trace["traceEvents"]}

@@ -35,6 +35,7 @@ static void as_text(void **state __maybe_unused)
 	static const int added[] = { INT32_MAX, 2, 0, RANK_UNKNOWN, 1, 128, 2 };
 	struct event *event = event_new("test");
 	struct ranks ranks = {};
+	__auto_ranks others = {};
 
 	value_add_ranks(&event->fields, "none", &ranks);
 	for (size_t i = 0; i < ARRAY_SIZE(added); i++)
@@ -42,6 +43,9 @@ static void as_text(void **state __maybe_unused)
 	value_add_ranks(&event->fields, "some", &ranks);
 	assert_null(value_get(&event->fields, "none"));
 	assert_string_equal(value_string(&event->fields, "some"), "0-2,128,2147483647");
+	ranks_add_absent(&others, &ranks, 1000);
+	value_add_ranks(&event->fields, "others", &others);
+	assert_string_equal(value_string(&event->fields, "others"), "3-127,129-999");
 	free(ranks.items);
 	event_free(event);
 }

@@ -89,6 +89,14 @@ VERDICT(on_one_host_the_earlier_goes_first, "exit 0 -",
 	"a 0 5 process.exit 'exit_code':1",
 	"a 1 9 process.crash 'signal':11,'caller':'a.c:1'")
 
+VERDICT(all_finalize_and_the_launcher_is_quicker, "exit 0 -",
+	"rank 1 had called MPI_Finalize too",
+	ONE_HOST,
+	"a 0 4 mpi.finalize",
+	"a 1 4 mpi.finalize",
+	"a 0 5 process.exit 'exit_code':1",
+	"a 1 6 process.exit 'signal':15," BY("launcher", "mpirun", 15, 6))
+
 VERDICT(a_time_limit, "terminated - -",
 	"SIGTERM from slurmstepd",
 	TWO_HOSTS,
@@ -255,6 +263,7 @@ int main(void)
 		cmocka_unit_test(only_victims_were_recorded),
 		cmocka_unit_test(within_the_skew_a_fault_goes_before_an_exit),
 		cmocka_unit_test(on_one_host_the_earlier_goes_first),
+		cmocka_unit_test(all_finalize_and_the_launcher_is_quicker),
 		cmocka_unit_test(a_time_limit),
 		cmocka_unit_test(ctrl_c),
 		cmocka_unit_test(a_timeout_around_one_rank),

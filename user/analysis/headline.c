@@ -91,6 +91,7 @@ static void put_fatal_error(struct buf *out, const struct event *error)
 
 static void put_crash(struct buf *out, const struct event *crash)
 {
+	const char *message = event_text(crash, "message");
 	bool is_access = value_int(&crash->fields, "signal", 0) == SIGSEGV;
 
 	wording_put_fields(out, &crash->fields, "crashed{ with |signal|}");
@@ -101,8 +102,8 @@ static void put_crash(struct buf *out, const struct event *crash)
 		 value_address(&crash->fields, "address") < NULL_PAGE &&
 		 starts_with(event_text(crash, "code") ?: "", "SEGV_"))
 		wording_put_fields(out, &crash->fields, ": a null pointer{ (address |address|)}");
-	else if (event_text(crash, "message"))
-		put_message(out, event_text(crash, "message"));
+	else if (message) /* glibc puts the place and a whole signature before an assertion */
+		put_message(out, strstr(message, "Assertion `") ?: message);
 	else if (!starts_with(event_text(crash, "code") ?: "SI_", "SI_"))
 		wording_put_fields(out, &crash->fields, "{: |code|}{ on address |address|}");
 }

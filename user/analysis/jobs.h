@@ -5,7 +5,7 @@
 #include "analysis/job.h"
 
 /* A larger `size` is taken for unknown. */
-#define MAX_JOB_SIZE (1 << 24)
+#define MAX_JOB_SIZE (1 << 22)
 
 /* Zero-initialise it. */
 struct jobs {

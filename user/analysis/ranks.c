@@ -120,6 +120,10 @@ static bool put_list(struct buf *out, const struct ranks *ranks, size_t limit)
 	size_t start = out->size;
 
 	vec_for_each(word, ranks) {
+		if (!~word->bits && first >= 0 && (int64_t)word->first == last + 1) {
+			last += WORD_BITS;
+			continue;
+		}
 		for (uint64_t bits = word->bits; bits; bits &= bits - 1) {
 			int64_t rank = (int64_t)word->first + __builtin_ctzll(bits);
 

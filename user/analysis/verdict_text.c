@@ -166,6 +166,20 @@ void verdict_add_sentence(struct value *to, const struct job *job, const struct 
 	free(alone.ranks.items);
 }
 
+/* A program that gives up in good order does so on all ranks, and the launcher cuts that short. */
+static void put_fellow_leavers(struct buf *out, const struct job *job, const struct cause *cause)
+{
+	const struct cause *killed = job_victims(job, VICTIM_OF_LAUNCHER);
+
+	if (!incident_is(cause->first, "exit") ||
+	    !ranks_have(&job->finalized, cause->first->rank) || !killed ||
+	    ranks_count(&job->finalized) < ranks_count(&job->ranks))
+		return;
+	buf_puts(out, "; ");
+	ranks_put(out, &killed->ranks);
+	buf_puts(out, " had called MPI_Finalize too, and may have been about to do the same");
+}
+
 static void describe_cause(const struct job *job, const struct cause *cause, struct value *to)
 {
 	struct buf text = {};
@@ -174,6 +188,7 @@ static void describe_cause(const struct job *job, const struct cause *cause, str
 	value_add_ranks(to, "ranks", &cause->ranks);
 	value_add_string(to, "caller", caller_of(cause));
 	put_cause(&text, job, cause);
+	put_fellow_leavers(&text, job, cause);
 	if (job->foreign_size)
 		buf_printf(&text,
 			   "; the launcher is of another MPI than the program, so each of its %d "

@@ -13,8 +13,8 @@
 
 static const char help[] =
 	"Usage: accelsnoop report [OPTIONS] PATH...\n\n"
-	"Says what happened, over one recording or one from each node: each job's first failure,\n"
-	"errors by call site, GPU code objects, adump callbacks, and what may be missing.\n"
+	"Says what happened, over one recording or one from each node: each job's verdict and\n"
+	"stacks, errors by call site, GPU code objects, adump callbacks, and what may be missing.\n"
 	"PATH is a recording, a folder of recordings, an events.jsonl, or - for standard input.\n"
 	"It may be packed by tar or zip, and compressed by gzip, zstd, xz or bzip2.\n\n"
 	"Options:\n"

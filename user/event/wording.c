@@ -86,17 +86,23 @@ void wording_put_short_frame(struct buf *out, const struct value *frame)
 	put_frame(out, frame, wording_put_short_name);
 }
 
+static bool is_in_same_module(const struct value *frame, const struct value *other)
+{
+	return !strcmp(value_string(frame, "module") ?: "", value_string(other, "module") ?: "");
+}
+
 bool wording_tells_something(const struct value *stack, const struct value *frame)
 {
-	const struct value *before = value_first(stack);
+	const char *symbol = value_string(frame, "symbol");
+	const struct value *inner = value_first(stack);
 
-	if (!value_bool(frame, "internal") || frame == before)
+	if (!value_bool(frame, "internal") || frame == inner)
 		return true;
-	while (before != frame && value_bool(before, "internal"))
-		before = before->next;
-	/* Further out, they are the interpreter's or the C library's start. */
-	return before == frame && frame->next && !value_bool(frame->next, "internal") &&
-	       value_get(frame, "symbol");
+	if (!symbol || starts_with(symbol + (*symbol == 'P'), "MPI_"))
+		return symbol;
+	while (inner != frame && value_bool(inner, "internal") && is_in_same_module(inner, frame))
+		inner = inner->next;
+	return inner == frame && !is_in_same_module(frame, frame->next);
 }
 
 void wording_put_signal(struct buf *out, int signal)
@@ -151,12 +157,13 @@ static void put_value(struct buf *out, const struct value *value)
 	}
 }
 
-static bool is_worth_saying(const struct value *fields, const struct value *value)
+static bool is_worth_saying(const struct value *fields, const struct value *value, const char *rest)
 {
 	if (!value || value->kind == VALUE_BOOL)
 		return value && value->number;
 	/* Open MPI's messages start with it. */
-	if (!strcmp(value->key, "class") && value->kind == VALUE_STRING)
+	if (!strcmp(value->key, "class") && value->kind == VALUE_STRING &&
+	    strstr(rest, "|message|"))
 		return !starts_with(value_string(fields, "message") ?: "", value->string);
 	if (!strcmp(value->key, "count"))
 		return value->number > 1;
@@ -173,7 +180,7 @@ static void put_formatted(struct buf *out, const struct value *fields, const cha
 
 		buf_put(out, format, open - format);
 		format = close + 1;
-		if (!is_worth_saying(fields, value))
+		if (!is_worth_saying(fields, value, format))
 			continue;
 		buf_put(out, open + 1, key - 2 - open);
 		if (value->kind != VALUE_BOOL)

@@ -11,7 +11,9 @@ void wording_put_frame(struct buf *out, const struct value *frame);
 void wording_put_short_frame(struct buf *out, const struct value *frame);
 /* A C++ name without its template arguments and parameters. */
 void wording_put_short_name(struct buf *out, const char *name);
-/* False for what would crowd out the program's frames: all of a runtime's but the first and last.
+/*
+ * False for what would crowd out the program's frames. Of the others it spares the innermost, the
+ * way into that one's library, and MPI's functions.
  */
 bool wording_tells_something(const struct value *stack, const struct value *frame);
 /* @length bytes of @text on one line, or past @limit as many whole characters and "...". */

@@ -2,6 +2,7 @@
 """Recordings written out by a test, for what reads them: several hosts, skewed clocks, bad luck."""
 import datetime
 import json
+import random
 from pathlib import Path
 from typing import Any, Optional
 
@@ -79,3 +80,23 @@ class Subject:
 
     def finish(self, at: float) -> "Subject":
         return self.add("mpi.finalize", at, function="MPI_Finalize").exit(at + 0.01)
+
+
+def hung_job(node: Node, ranks: int) -> None:
+    """In no order, each with a helper thread. Rank 2 receives, and the others poll."""
+    chance = random.Random(1)
+
+    def library(*functions: str) -> list[dict]:
+        return [{"address": "0x7f0000001000", "module": "/opt/libmpi.so", "symbol": name,
+                 "internal": True} for name in functions]
+
+    for rank in chance.sample(range(ranks), ranks):
+        line, call = (88, dict(function="MPI_Recv", peer=3, tag=41)) if rank == 2 else \
+            (140, dict(function="MPI_Allreduce"))
+        polling = [f"poll{chance.randrange(9)}" for _ in range(chance.randrange(4))]
+        process = node.process(10 + rank, rank, "j")
+        process.add("process.stack", 9, trigger="request", state="running",
+                    caller=f"solver.c:{line}",
+                    stack=library(*polling, "progress") + stack("step", "main", line=line), **call)
+        process.add("process.stack", 9, trigger="request", state="sleeping", tid=ranks + 10 + rank,
+                    stack=library("epoll_wait", "start_thread"))

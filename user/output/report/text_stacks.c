@@ -83,9 +83,8 @@ void page_put_places(struct page *page, const struct value *job)
 	bool has_culprit = value_get(job, "first_failure");
 	struct tree_page tree = { page, 0 };
 
-	page_list(page, has_culprit ? "Where the others were" : "Where the ranks last were",
-		  value_get(job, "groups"), has_culprit ? GROUPS_BESIDE_FAILURE : GROUPS,
-		  put_group);
+	page_list(page, "Where the ranks last were", value_get(job, "groups"),
+		  has_culprit ? GROUPS_BESIDE_FAILURE : GROUPS, put_group);
 	if (value_get(job, "waiting") && !value_get(job, "verdict"))
 		page_line(page, "  At that moment, %s.", value_string(job, "waiting"));
 	if (!value_first(value_get(job, "stack_tree")) || (has_culprit && !page->all))
