@@ -10,9 +10,9 @@ accelsnoop - say why an MPI or accelerator job has failed or hangs
 *accelsnoop record* [_OPTIONS_] *-p* _PID_[,_PID_...]++
 *accelsnoop record* [_OPTIONS_] *-a*++
 *accelsnoop stacks* [*--json*] [*--all*] [*-o* _DIR_] *-p* _PID_[,_PID_...] | *-a*++
-*accelsnoop report* [*--json*] [*--all*] _DIR_...++
+*accelsnoop report* [*--json* | *--html*] [_OPTIONS_] _PATH_...++
 *accelsnoop resolve* _DIR_ [*--pid* _PID_] [*--json*] [_ADDR_|_KERNEL_...]++
-*accelsnoop export* *--format* perf|folded|trace *-o* _FILE_ _DIR_++
+*accelsnoop export* *--format* perf|folded|trace *-o* _FILE_ _PATH_...++
 *accelsnoop check* [*-v*] [*--symbol-path* _DIR_] [*--locate* _NAME_=_ADDRESS_] [_LIB_...]
 
 # DESCRIPTION
@@ -48,7 +48,7 @@ A _SIZE_ may end in K, M or G. A _TIME_ is in seconds, or ends in s, m, h or d.
 	Continue the recording in _DIR_.
 
 *--max-size* _SIZE_
-	Bound the folder by removing the oldest events.
+	Bound the folder. Jitdumps and successful calls go first, and failures last.
 
 *--group* _NAME_
 	Let this group read the recording. With *-p* and *-a* it is otherwise private.
@@ -89,7 +89,8 @@ A _SIZE_ may end in K, M or G. A _TIME_ is in seconds, or ends in s, m, h or d.
 	Write no jitdumps. *export* makes them when it needs them.
 
 *--listen* [_ADDR_:]_PORT_
-	Serve Prometheus metrics at /metrics. _ADDR_ defaults to 127.0.0.1.
+	Serve Prometheus metrics at /metrics. _ADDR_ defaults to 127.0.0.1, and
+	:_PORT_ means all IPv4 addresses.
 
 *--json*
 	Also write the events to standard output.
@@ -126,7 +127,19 @@ traced, and no rank is stopped or signalled.
 
 Says what happened, over one recording or one from each node: each job's first
 failure, errors by call site, GPU code objects, adump callbacks, and what may be
-missing. _DIR_ is a recording's folder, an events.jsonl, or - for standard input.
+missing. _PATH_ is a recording, a folder of recordings, an events.jsonl, or - for
+standard input. It may be packed by tar or zip, and compressed by gzip, zstd, xz
+or bzip2. *resolve* and *export* take the same.
+
+*--job* _ID_, *--user* _NAME_
+	Only this job, by its launcher's or its scheduler's id, or this user's jobs.
+
+*--since* _TIME_, *--until* _TIME_
+	Only the jobs that ran in between, each of them whole. _TIME_ is a length
+	such as 90m, for that long ago, or a date and time such as '2026-03-01 14:00'.
+
+*--html*
+	Print one web page instead, which opens offline.
 
 *--all*
 	Do not shorten lists, messages and stacks to fit a screen.
@@ -147,6 +160,8 @@ With neither, it finds the addresses in a ROCm fault log on standard input.
 	Print JSON instead.
 
 # EXPORT
+
+Several hosts are joined on one timeline, by their wall clocks.
 
 *-f*, *--format* perf|folded|trace
 	A perf.data whose samples are the events, stacks for a flame graph, or

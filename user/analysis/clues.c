@@ -5,10 +5,15 @@
 
 #define ANY_OF(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* The phrases are in lower case. Each error is searched, and strcasestr() is slow to start. */
 static bool contains(const char *text, const char *const *phrases)
 {
-	while (text && *phrases)
-		if (strcasestr(text, *phrases++))
+	__auto_free char *lower = text ? xcopy(text, strlen(text) + 1) : NULL;
+
+	for (char *at = lower; at && *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	while (lower && *phrases)
+		if (strstr(lower, *phrases++))
 			return true;
 	return false;
 }
@@ -16,7 +21,7 @@ static bool contains(const char *text, const char *const *phrases)
 /* In the words of Open MPI, MPICH, UCX, libc, NCCL and Gloo. */
 bool tells_of_lost_peer(const char *text)
 {
-	return contains(text, ANY_OF("ERR_PROC_FAILED", "ERR_PROC_ABORTED", "ERR_REVOKED",
+	return contains(text, ANY_OF("err_proc_failed", "err_proc_aborted", "err_revoked",
 				     "socket closed", "process failed", "process failure",
 				     "communication error with rank", "endpoint timeout",
 				     "connection reset", "connection closed", "broken pipe",
@@ -30,8 +35,8 @@ bool tells_of_watchdog(const char *text)
 
 bool is_vague_class(const char *class)
 {
-	return !class || contains(class, ANY_OF("ERR_OTHER", "ERR_INTERN", "ERR_UNKNOWN",
-						"ERR_IN_STATUS", "ERR_PROC_", "ERR_REVOKED"));
+	return !class || contains(class, ANY_OF("err_other", "err_intern", "err_unknown",
+						"err_in_status", "err_proc_", "err_revoked"));
 }
 
 #define for_each_frame_below_program(frame, event)                                          \

@@ -35,13 +35,26 @@ static void unpack(struct key *key, const char *packed)
 	}
 }
 
+/* A word at a time, where uthash's own takes bytes. A packed key is longer than one word. */
+static unsigned int hash_of(const char *packed, size_t length)
+{
+	uint64_t hash = length, word;
+
+	for (size_t at = 0; at < length; at += sizeof(word)) {
+		memcpy(&word, packed + MIN(at, length - sizeof(word)), sizeof(word));
+		hash = (hash ^ word ^ hash >> 32) * 0x9e3779b97f4a7c15;
+	}
+	return hash >> 32;
+}
+
 void *table_find(const struct table *table, const struct key *key)
 {
 	char packed[MAX_KEY];
 	size_t length = pack(key, packed);
+	unsigned int hash = hash_of(packed, length);
 	struct row *row;
 
-	HASH_FIND(hh, table->rows, packed, length, row);
+	HASH_FIND_BYHASHVALUE(hh, table->rows, packed, length, hash, row);
 	return row;
 }
 
@@ -49,6 +62,7 @@ void *table_get(struct table *table, const struct key *key, size_t size)
 {
 	struct row *row = table_find(table, key);
 	char packed[MAX_KEY], *stored;
+	unsigned int hash;
 	size_t length;
 
 	if (row)
@@ -63,7 +77,8 @@ void *table_get(struct table *table, const struct key *key, size_t size)
 	table->quota->used += row->size;
 	stored = memcpy((char *)row + size, packed, length);
 	unpack(&row->key, stored);
-	HASH_ADD_KEYPTR(hh, table->rows, stored, length, row);
+	hash = hash_of(packed, length);
+	HASH_ADD_KEYPTR_BYHASHVALUE(hh, table->rows, stored, length, hash, row);
 	return row;
 }
 

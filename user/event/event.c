@@ -108,7 +108,7 @@ const struct value *value_first(const struct value *parent)
 const struct value *value_get(const struct value *object, const char *key)
 {
 	value_for_each(member, object)
-		if (member->key && !strcmp(member->key, key))
+		if (member->key && *member->key == *key && !strcmp(member->key, key))
 			return member;
 	return NULL;
 }

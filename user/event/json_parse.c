@@ -69,7 +69,7 @@ static char *put_utf8(char *to, uint32_t c)
 static char *unescape(struct parser *parser, char *at, char **to)
 {
 	static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-	const char *letter = memchr(letters, at[1], strlen(letters));
+	const char *letter = at[1] ? strchr(letters, at[1]) : NULL;
 	int32_t c = code_unit(at), low;
 
 	if (letter) {
