@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Any bytes as a code object, a bundle, a loaded image, a metadata note and a URI. */
 #include "../unit/unit.h"
+#include "inspect/gpu/kernel.h"
 #include "inspect/gpu/metadata.h"
 #include "inspect/gpu/uri.h"
 
@@ -37,12 +38,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	__auto_free char *text = xformat("%.*s", (int)size, (const char *)data);
 	__auto_close int fd = file_of(data, size);
 	__auto_close int out = file_of(NULL, 0);
+	/* Where the seeds have their code. */
+	const uint64_t addresses[] = { 0x1500, 0x1e00, 0x1e40 };
 	struct buf answer = {};
 
 	describe(fd, size);
 	ask_here(inspect_code_header, data, size, -1, -1, &answer);
 	ask_here(inspect_match_image, NULL, 0, fd, fd, &answer);
 	ask_here(inspect_rebuild_image, NULL, 0, fd, out, &answer);
+	ask_here(inspect_code_parameters, "saxpy", sizeof("saxpy"), fd, -1, &answer);
+	ask_here(inspect_code_sources, addresses, sizeof(addresses), fd, -1, &answer);
 	ask_here(inspect_code_uri, text, strlen(text) + 1, -1, -1, &answer);
 	metadata_read(data, size, &(struct metadata_visitor){ .kernel = ignore_kernel });
 	buf_free(&answer);

@@ -119,7 +119,9 @@ static int append(struct jitdumps *jitdumps, struct dump *dump, const struct loa
 		return err;
 	image.delta = load->base - object.summary->header.start;
 	err = dump->path ? 0 : create(jitdumps, dump);
-	out = err ? -1 : open(dump->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+	out = err || !dump->path ?
+		      -1 :
+		      open(dump->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 	if (!err)
 		err = out < 0 ? -errno : jitdump_append_load(out, &wanted, &dump->next_index);
 	code_object_free(&object);

@@ -28,15 +28,20 @@ static struct partial_object *find(const struct hsa_state *state, uint64_t tid)
 }
 
 /* A copy gives up within one step of its call's return, so this does not wait long. */
-static struct spool *take(struct hsa_state *state, struct partial_object *partial)
+static struct spool *finish(struct partial_object *partial)
 {
 	struct spool *bytes;
 
 	chore_finish(&partial->copying);
 	bytes = partial->bytes;
-	HASH_DEL(state->partials, partial);
 	free(partial);
 	return bytes;
+}
+
+static struct spool *take(struct hsa_state *state, struct partial_object *partial)
+{
+	HASH_DEL(state->partials, partial);
+	return finish(partial);
 }
 
 struct spool *hsa_take_partial(struct hsa_state *state, const struct record *record,
@@ -130,8 +135,6 @@ void hsa_copy_object(const struct hit *hit)
 
 void hsa_drop_partials(struct hsa_state *state)
 {
-	struct partial_object *partial, *next;
-
-	HASH_ITER(hh, state->partials, partial, next)
-		spool_free(take(state, partial));
+	hash_for_each_removed(partial, state->partials)
+		spool_free(finish(partial));
 }
