@@ -171,7 +171,7 @@ PROBE(hsa_return)
 	else if (shape.action == HSA_CREATE_QUEUE && !status)
 		on_queue_created(thread);
 	else if (shape.action >= HIP_LOAD_FILE && status)
-		on_hip_failure(thread, regs, call);
+		on_hip_failure(thread, regs, call, status);
 	return 0;
 }
 

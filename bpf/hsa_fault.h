@@ -27,7 +27,7 @@ static __always_inline __u64 eighth_argument(struct thread *thread __unused,
 #ifdef __TARGET_ARCH_x86
 	return peek(thread->sp + 16);
 #else
-	return regs->x[7];
+	return ((volatile struct pt_regs *)regs)->x[7];
 #endif
 }
 
@@ -41,6 +41,7 @@ static __always_inline void on_queue_created(struct thread *thread)
 	send(record, sizeof(*record), SHARE_EVIDENCE, record->callback ? WAKE_NOW : CAN_WAIT);
 }
 
+/* Its calls go seven deep, and with its caller that is all that a kernel allows. */
 __noinline int report_fault(__u32 kind, __u64 queue, __u64 code, __u64 event)
 {
 	struct thread *thread = current_thread();
@@ -58,48 +59,62 @@ __noinline int report_fault(__u32 kind, __u64 queue, __u64 code, __u64 event)
 	return send(record, sizeof(*record), SHARE_ALL, WAKE_NOW);
 }
 
+/* What try_abort() returns in the place of a queue. */
 enum abort_search {
 	GO_ON,
 	NO_MORE_QUEUES,
-	ALREADY_REPORTED
+	WAS_REPORTED
 };
 
-/*
- * An abort is seen at several places, and reported at the first. Where that names no @queue, the
- * inactive signal shows which one has stopped, and @status helps to tell whether it has.
- */
-__noinline int check_abort(__u32 slot, __u64 queue, __u32 status)
+static __always_inline __u64 firmware_errors(__u64 queue)
+{
+	return peek(peek_member(queue, struct aql_queue, inactive_signal) + SIGNAL_VALUE);
+}
+
+static __always_inline bool has_aborted(__u64 queue, __u32 status)
+{
+	__u64 errors = is_wanted(queue, WANT_QUEUE) ? firmware_errors(queue) : 0;
+
+	return errors & FIRMWARE_NEEDS_SCRATCH ? status == OUT_OF_RESOURCES :
+						 (errors & FIRMWARE_ERRORS) != 0;
+}
+
+__noinline __u64 try_abort(__u32 slot, __u64 queue, __u32 status)
 {
 	struct thread *thread = current_thread();
 	struct hsa_queue_slot *known = thread ? queue_slot(thread, slot) : NULL;
-	__u64 errors;
 
 	if (!known)
 		return NO_MORE_QUEUES;
-	if (queue && queue == known->address && known->abort_was_reported)
-		return ALREADY_REPORTED;
-	if (queue && queue == known->address)
-		known->abort_was_reported = true;
-	if (queue || known->abort_was_reported || !is_wanted(known->address, WANT_QUEUE))
+	if (queue ? queue != known->address : !has_aborted(known->address, status))
 		return GO_ON;
-	errors =
-		peek(peek_member(known->address, struct aql_queue, inactive_signal) + SIGNAL_VALUE);
-	if (errors & FIRMWARE_NEEDS_SCRATCH ? status != OUT_OF_RESOURCES :
-					      !(errors & FIRMWARE_ERRORS))
-		return GO_ON;
+	if (known->abort_was_reported)
+		return queue ? WAS_REPORTED : GO_ON;
 	known->abort_was_reported = true;
-	report_fault(FAULT_QUEUE_FIRMWARE, known->address, errors, 0);
-	return GO_ON;
+	return known->address;
 }
 
-/* Returns whether the abort of @queue is news. */
-__noinline int check_aborts(__u64 queue, __u32 status)
+/*
+ * An abort is seen at several places, and only the first gets its queue from this. Where that
+ * place names no @queue, an inactive signal shows which has stopped, with the help of @status.
+ */
+__noinline __u64 claim_abort(__u64 queue, __u32 status)
 {
-	int result = GO_ON;
+	__u64 result = GO_ON;
 
 	for (__u32 slot = 0; slot < QUEUES_MAX && result == GO_ON; slot++)
-		result = check_abort(slot, queue, status);
-	return result != ALREADY_REPORTED;
+		result = try_abort(slot, queue, status);
+	if (result == WAS_REPORTED)
+		return 0;
+	return result > WAS_REPORTED ? result : queue;
+}
+
+static __always_inline void check_queues(__u32 status)
+{
+	__u64 queue = claim_abort(0, status);
+
+	if (queue)
+		report_fault(FAULT_QUEUE_FIRMWARE, queue, firmware_errors(queue), 0);
 }
 
 static __always_inline void on_queue_exception(__u64 bits, __u64 object)
@@ -112,7 +127,7 @@ static __always_inline void on_queue_exception(__u64 bits, __u64 object)
 		    DRIVER_MEMORY_VIOLATION)
 		return;
 	queue = search(object, OBJECT_WORDS, WANT_QUEUE);
-	if (check_aborts(queue, 0))
+	if (!queue || claim_abort(queue, 0))
 		report_fault(FAULT_QUEUE_DRIVER, queue, bits, 0);
 }
 
@@ -128,9 +143,9 @@ static __always_inline void on_fault(struct thread *thread, __u8 action)
 	else if (action == HSA_QUEUE_EXCEPTION)
 		on_queue_exception(first, second);
 	else if (action == HSA_STATUS_TEXT && (__u32)first)
-		check_aborts(0, first);
+		check_queues(first);
 	else if (action == HSA_QUEUE_CALLBACK && is_wanted(second, WANT_QUEUE) &&
-		 check_aborts(second, 0))
+		 claim_abort(second, 0))
 		report_fault(FAULT_QUEUE_STATUS, second, (__u32)first, 0);
 }
 
@@ -145,7 +160,7 @@ static __always_inline void on_ending_signal(__u32 signal)
 	if (!thread)
 		return;
 	thread->head.runtime = first->runtime;
-	check_aborts(0, 0);
+	check_queues(0);
 	if (signal != SIGABRT)
 		send_queues();
 }

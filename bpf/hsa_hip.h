@@ -70,10 +70,9 @@ static __always_inline bool is_refusal(struct call *call, __u32 status)
 }
 
 static __always_inline void on_hip_failure(struct thread *thread, struct pt_regs *regs,
-					   struct call *call)
+					   struct call *call, __u32 status)
 {
 	__u8 action = shape_of_call(call).action;
-	__u32 status = REG_RESULT(regs);
 	struct storm_key key = { .code = status, .function = call->function };
 	struct hip_record *record;
 	__u64 bundle = 0;

@@ -171,15 +171,6 @@ def test_kill_names_the_kernels_that_wait(start_record):
     assert main["further_packets"] == 5
 
 
-def test_stall_names_the_kernel_that_hangs(start_record, accelsnoop):
-    run = start_record("--stall", "1", "--", *DEBIAN.driver(*HANGING, "pause"))
-    pid = run.wait_event("hsa.load")[0]["pid"]
-    [main] = run.wait_event("process.stack", trigger="stall", tid=pid)
-    check_kernel(main["in_flight"][0], answers_in(run.stdout))
-    os.kill(pid, signal.SIGKILL)
-    assert "saxpy" in accelsnoop("report", run.wait(None).dir).stdout
-
-
 def test_unreadable_arguments_are_left_out(start_record):
     _, main = killed(start_record, *HANGING, "sealed", "spill")
     assert "value" not in main["in_flight"][1]["arguments"][0]

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Each HIP build, over its own ROCr and the simulated driver."""
+import os
 import re
 import signal
 
@@ -136,6 +137,15 @@ def test_fault_names_the_kernel(record, hip, how, detail, kind):
     assert [plain(argument["value"]) for argument in kernel["arguments"]] == [
         "2.5", buffers["x"], buffers["y"]]
     assert verdict_of(run.dir)["kind"] == "gpu_fault"
+
+
+def test_stall_names_the_kernel_that_hangs(start_record, accelsnoop, hip):
+    run = start_record("--stall", "1", *hip("hip-launch", BUILT / "blas.bundle", 2, "hang", 0))
+    pid = run.wait_event("job.stall")[0]["pid"]
+    [main] = run.wait_event("process.stack", trigger="stall", tid=pid)
+    assert [kernel["name"] for kernel in main["in_flight"]] == ["saxpy"] * 2
+    os.kill(pid, signal.SIGKILL)
+    assert "saxpy" in accelsnoop("report", run.wait(None).dir).stdout
 
 
 def test_healthy_launches_give_no_error(record, hip):
