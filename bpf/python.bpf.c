@@ -132,7 +132,7 @@ __noinline int send_python_exception(__u64 exception)
 PROBE(python_entry)
 {
 	struct thread *thread = begin_entry(regs, current_site(regs));
-	const struct python_layout *layout = layout_of(thread);
+	const struct python_layout *layout = find_layout(thread);
 	__u64 exception;
 
 	if (!thread || !layout)

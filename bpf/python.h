@@ -3,6 +3,7 @@
 #pragma once
 
 #include "memory.h"
+#include "process.h"
 
 #include "python_walk.h"
 #include "thread_pointer.h"
@@ -25,5 +26,16 @@ PYTHON_STEP __u64 python_peek(const struct python_walk *walk __unused, __u64 add
 
 static __always_inline const struct python_layout *layout_of(struct thread *thread)
 {
-	return thread ? bpf_map_lookup_elem(&interpreters, &thread->head.pid) : NULL;
+	return thread ? bpf_map_lookup_elem(&interpreters, &thread->interpreter_key) : NULL;
+}
+
+/* Comes before layout_of(). A child that a rank has forked may fail before the watcher sees it. */
+static __always_inline const struct python_layout *find_layout(struct thread *thread)
+{
+	if (!thread)
+		return NULL;
+	thread->interpreter_key = thread->head.pid;
+	if (!layout_of(thread))
+		thread->interpreter_key = visible_id(parent_of(current_task()));
+	return layout_of(thread);
 }

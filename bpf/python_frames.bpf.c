@@ -120,7 +120,7 @@ static __always_inline void send_chain(struct python_sender *sender)
 __noinline int send_python_frames(void)
 {
 	struct thread *thread = current_thread();
-	const struct python_layout *layout = layout_of(thread);
+	const struct python_layout *layout = find_layout(thread);
 	struct python_sender *sender;
 
 	if (!thread || !layout)

@@ -49,6 +49,7 @@ struct thread {
 	__u32 share; /* how much of the ring this hit may fill; see ring.h */
 	__u32 depth;
 	__u32 owner; /* the user whom it is charged to */
+	__u32 interpreter_key; /* see python.h */
 	bool introduced;
 	struct pt_regs registers; /* where no probe supplies them */
 	struct cursor cursor, outer_cursor;

@@ -14,7 +14,7 @@ ARM64_ROOT = $(abspath $(VM_DIR))/arm64-root
 ARM64_MPI = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/openmpi
 # Open MPI's headers come alone, or they would bring a Fortran compiler.
 ARM64_PACKAGES = $(filter %-dev,$(PACKAGES_build)) busybox-static openmpi-bin +libopenmpi-dev \
-	libhsa-runtime-dev
+	libhsa-runtime-dev python3.11
 ARM64_BUILD = BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ \
 	CPPFLAGS=--sysroot=$(ARM64_ROOT) LDFLAGS=--sysroot=$(ARM64_ROOT) \
 	OPENMPI_FLAGS='-I$(ARM64_MPI)/include -L$(ARM64_MPI)/lib -lmpi'

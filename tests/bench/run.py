@@ -13,6 +13,7 @@ import rows_collector
 import rows_endings
 import rows_gpu
 import rows_mpi
+import rows_python
 import rows_recording
 import rows_slurm
 from contenders import Bench
@@ -26,7 +27,8 @@ ROWS = {row.__name__: row for row in [
     rows_collector.attach, rows_collector.leave, rows_collector.idle, rows_collector.churn,
     rows_calls.load, rows_collector.scale, rows_recording.delay, rows_recording.report,
     rows_endings.signals, rows_endings.crashes, rows_endings.stacks,
-    rows_slurm.prolog, rows_gpu.launches, rows_gpu.collectives, rows_gpu.nccl]}
+    rows_slurm.prolog, rows_gpu.launches, rows_gpu.collectives, rows_gpu.nccl,
+    rows_python.python]}
 
 
 def machine() -> str:

@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Python's frames and uncaught exceptions, held to what its own traceback module says."""
 import json
+import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
+from harness import events as event_lines
 from harness.builder import line_of
 from harness.events import Events
 from harness.mpi import MPICH, OPENMPI
 from harness.paths import FIXTURES
-from harness.process import tool
+from harness.process import tool, wait_until
 from harness.python import interpreters
 
 SCENES = FIXTURES / "python/scenes.py"
@@ -77,6 +80,30 @@ def test_uncaught_exceptions_are_worded_as_python_words_them(python, play, build
     for event, expected in zip(raised, told):
         check_places(event, expected)
     assert Events(raised).field("in_thread") == [True] * 10 + [None]
+
+
+@pytest.mark.parametrize("python", [each for each in EACH_PYTHON if each.id.endswith("shared")])
+def test_frames_at_a_crash_on_request_and_at_the_kill(python, start_record, accelsnoop, build,
+                                                      tmp_path):
+    run = start_record("-v", "--", python.program(build, tmp_path), SCENES, MPICH.library,
+                       "endings", env=python.env | MPICH.env)
+    run.wait_while_running(lambda: "Python in process" in run.stderr, "its probes")
+    run.send()
+    run.wait_output("\n", 4)
+    told = Events(map(json.loads, run.stdout.splitlines()))
+    expected = sorted(told.one(state)["places"] for state in ("sleeping", "running"))
+    pid = run.wait_event("mpi.init")[0]["pid"]
+
+    def found(events):
+        return sorted(filter(None, map(places, events.of("process.stack", pid=pid))))
+
+    def look():
+        return found(event_lines.parse(accelsnoop("stacks", "--json", "-p", pid).stdout_bytes))
+    wait_until(lambda: look() == expected, "both threads to be in their calls")
+    os.kill(pid, signal.SIGKILL)
+    assert found(run.wait(None).events) == expected
+    check_places(run.events.one("mpi.error"), told.one("forked"))
+    check_places(run.events.one("process.crash"), told.one("crash"))
 
 
 def test_an_interpreter_that_is_not_understood_gives_c_frames_and_a_notice(play, tmp_path):

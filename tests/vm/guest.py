@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import events
 from harness.gpu import BUILT, SONAME
 from harness.mpi import OPENMPI
-from harness.paths import ACCELSNOOP
+from harness.paths import ACCELSNOOP, ROOT
 from harness.process import tool
 
 VM_DIR = Path(os.environ.get("VM_DIR", ACCELSNOOP.parent / "vm")).resolve()
@@ -26,6 +26,7 @@ TIMEOUT = 400
 ACCELERATOR = "tcg,thread=single"
 FIXTURES = ["solver", "libsimkfd.so", "topology/gfx900", "hsa-driver", "libascend_dump.so",
             "adump_plugin.so", "adump-host", "ending", "halo"]
+PYTHON_FILES = ["os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py"]
 CODE_OBJECTS = ["blas.co", "fill.co", "blas-gfx90a.co"]
 # Open MPI's components for networks, which the guest has no use for and would be slow to load.
 FABRICS = re.compile("ucx|uct|ofi|psm|openib|usnic|verbs")
@@ -100,6 +101,10 @@ def make_initramfs(machine: Machine, kernel: Path, folder: Path) -> Path:
     for path in ("/bin/busybox", "/usr/bin/orterun", "/usr/share/openmpi", "/etc/openmpi",
                  f"{machine.libs}/openmpi/lib/openmpi3", f"{machine.libs}/pmix2/lib/pmix"):
         tree.add_packaged(path)
+    tree.add(ROOT / "tests/fixtures/python/guest.py", "/guest.py")
+    tree.add_packaged("/usr/bin/python3.11")
+    for name in PYTHON_FILES + [f"lib-dynload/_ctypes.cpython-311-{machine.arch}-linux-gnu.so"]:
+        tree.add_packaged(f"/usr/lib/python3.11/{name}")
 
     settings = OPENMPI.env | {"FIXTURES": str(BUILT), "ROCR": f"{machine.libs}/{SONAME}",
                               "OMPI_MCA_plm": "isolated"}

@@ -134,3 +134,16 @@ def test_a_hang(guest):
             place = f"halo.c:{line_of('../demo/halo.c', function)}"
             stack = events.one("process.stack", trigger=trigger, rank=rank, caller=place)
             assert stack["function"] == function
+
+
+def test_python(guest):
+    def places(event):
+        return [(f["symbol"], f["line"]) for f in event["stack"] if f.get("language") == "python"]
+
+    def at(text):
+        return [("register", line_of("python/guest.py", text)),
+                ("<module>", line_of("python/guest.py", "register(_"))]
+    events = guest.scenario("python", status=1).events
+    assert places(events.of("adump.register")[0]) == at("call_function")
+    assert places(events.one("python.exception", exception="ValueError", message="no mesh")) == at(
+        "raise ")
