@@ -14,10 +14,12 @@ int send_memory(__u32 slot, __u64 base, __u64 offset, __u64 size);
 /* Sends a string of up to a page as BLOB_TEXT. */
 int send_text(__u64 address);
 
-/* These two never sleep. */
+/* These never sleep. */
 
 /* Like send_memory(), but leaves out the pages that are not in memory. */
 int send_resident_memory(__u32 slot, __u64 base, __u64 offset, __u64 size);
+/* The same for what the thread's cursor has been set to. */
+int send_resident_pieces(void);
 /* Sends the start of the thread's scratch memory. */
 int send_scratch(__u32 slot, __u64 offset, __u32 size);
 

@@ -15,7 +15,7 @@ struct python_sender {
 		__u8 packet[PACKET_SIZE];
 	};
 	struct python_walk walk;
-	__u32 sent, length;
+	__u32 sent, next_part, length;
 	bool follows_gap;
 };
 
@@ -60,39 +60,31 @@ __noinline int pack_python_part(__u64 used, __u64 address, __u64 size)
 	return (int)(used + size);
 }
 
-/* Returns false if the ring had no room. */
-__noinline int send_python_frame(void)
+/* Sends the frame and the parts that fit with it. Returns false if the ring had no room. */
+__noinline int send_python_packet(void)
 {
 	struct thread *thread = current_thread();
 	__u32 used = sizeof(struct python_frame);
 	struct python_sender *sender;
-	int packed;
+	int part;
 
 	if (!thread)
 		return false;
 	sender = (void *)thread->scratch;
-	for (int part = 0; part < PYTHON_PARTS; part++)
+	for (part = 0; part < PYTHON_PARTS; part++)
 		if (!is_resident(sender->walk.parts[part], sender->frame.sizes[part]))
 			sender->frame.sizes[part] = sender->frame.has_all_lines = 0;
-	for (packed = 0; packed < PYTHON_PARTS; packed++) {
-		__u32 size = sender->frame.sizes[packed];
+	for (part = 0; part < PYTHON_PARTS; part++) {
+		__u32 size = sender->frame.sizes[part];
 
 		if (used + size > PACKET_SIZE ||
-		    !pack_python_part(used, sender->walk.parts[packed], size))
+		    !pack_python_part(used, sender->walk.parts[part], size))
 			break;
 		used += size;
 	}
-	if (send_scratch(BLOB_PYTHON, sender->sent, used))
-		return false;
+	sender->next_part = part;
 	sender->sent += used;
-	for (int part = packed; part < PYTHON_PARTS; part++) {
-		send_resident_memory(BLOB_PYTHON, sender->walk.parts[part] - sender->sent,
-				     sender->sent, sender->frame.sizes[part]);
-		if (thread->cursor.at < thread->cursor.end)
-			return false;
-		sender->sent += sender->frame.sizes[part];
-	}
-	return sender->sent < BLOB_SIZE_MAX;
+	return !send_scratch(BLOB_PYTHON, sender->sent - used, used);
 }
 
 __noinline int take_next_python_frame(void)
@@ -108,13 +100,41 @@ __noinline int take_next_python_frame(void)
 	return python_next(layout, &sender->walk, &sender->frame);
 }
 
-/* No DEFINE_LOOP(): the verifier allows eight calls inside each other, and this is deep already. */
-static __always_inline void send_chain(struct python_sender *sender)
+/* Takes the next frame, or else the next of its parts that did not fit the packet, for the cursor.
+ */
+__noinline int take_python_step(void)
 {
-	sender->sent = 0;
-	for (int i = 0; i < PYTHON_DEPTH_MAX; i++)
-		if (!take_next_python_frame() || !send_python_frame())
-			break;
+	struct thread *thread = current_thread();
+	struct python_sender *sender;
+	__u64 part;
+
+	if (!thread)
+		return false;
+	sender = (void *)thread->scratch;
+	/* A gap would read as zeros. */
+	if (sender->sent >= BLOB_SIZE_MAX || thread->cursor.at < thread->cursor.end)
+		return false;
+	part = sender->next_part++;
+	if (!in_bounds(part, PYTHON_PARTS))
+		return sender->length++ < PYTHON_DEPTH_MAX && take_next_python_frame() &&
+		       send_python_packet();
+	thread->cursor = (struct cursor){ .base = sender->walk.parts[part] - sender->sent,
+					  .at = sender->sent,
+					  .end = sender->sent + sender->frame.sizes[part],
+					  .slot = BLOB_PYTHON };
+	sender->sent = thread->cursor.end;
+	return true;
+}
+
+/* Both calls are made from here, as the verifier allows only eight inside each other. */
+static __always_inline void send_chain(struct thread *thread)
+{
+	struct python_sender *sender = (void *)thread->scratch;
+
+	sender->sent = sender->length = thread->cursor.end = 0;
+	sender->next_part = PYTHON_PARTS;
+	for (int i = 0; i < PYTHON_DEPTH_MAX * (1 + PYTHON_PARTS) && take_python_step(); i++)
+		send_resident_pieces();
 }
 
 __noinline int send_python_frames(void)
@@ -129,7 +149,7 @@ __noinline int send_python_frames(void)
 	python_begin(layout, &sender->walk, thread_pointer_of(current_task()));
 	sender->follows_gap = false;
 	seek_python_thread();
-	send_chain(sender);
+	send_chain(thread);
 	return 0;
 }
 
@@ -167,6 +187,6 @@ __noinline int send_python_traceback(__u64 traceback)
 	sender->walk.next = thread->cursor.at = traceback;
 	sender->length = sender->follows_gap = 0;
 	skip_outer_entries();
-	send_chain(sender);
+	send_chain(thread);
 	return 0;
 }

@@ -2,8 +2,6 @@
 /* Sends a thread's registers and the top of its stack. */
 #include "stack.h"
 
-#include "python.h"
-
 static __always_inline void save_displaced_returns(struct registers *saved)
 {
 	struct task_struct *task = current_task();
@@ -41,10 +39,4 @@ __noinline int send_c_stack(void)
 		size = thread_pointer - thread->sp;
 	/* A page that was never written holds no return address. */
 	return send_resident_memory(BLOB_STACK, thread->sp, 0, size);
-}
-
-__noinline int send_saved_stack(void)
-{
-	send_c_stack();
-	return send_python_frames();
 }

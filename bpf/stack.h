@@ -2,12 +2,17 @@
 /* Takes all that the collector needs to unwind a thread, which may be dead by then. */
 #pragma once
 
-#include "memory.h"
+#include "python.h"
 
-/* stack.bpf.c. Both expect the registers in the thread's scratch memory, and never sleep. */
+/* stack.bpf.c. Expects the registers in the thread's scratch memory. It never sleeps. */
 int send_c_stack(void);
-/* With the frames of any Python interpreter too. */
-int send_saved_stack(void);
+
+/* The same with Python's frames. It takes four of the eight frames that the verifier allows. */
+static __always_inline void send_saved_stack(void)
+{
+	send_c_stack();
+	send_python_frames();
+}
 
 static __always_inline bool stack_wanted(bool by_default)
 {
