@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""errors.py KINDS EACH DEPTH: times errors so varied that each gets its stack, below DEPTH frames."""
+"""errors.py KINDS EACH DEPTH: times errors so varied that each gets a stack of DEPTH frames."""
 import sys
 import time
 

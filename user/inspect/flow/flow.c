@@ -64,7 +64,9 @@ static uint32_t node_holding(const struct graph *graph, uint64_t address)
 	size_t count =
 		count_up_to(graph->nodes.items, graph->nodes.count, sizeof(struct node), address);
 
-	return count && address < graph->nodes.items[count - 1].end ? count - 1 : NOWHERE;
+	return count && graph->nodes.items && address < graph->nodes.items[count - 1].end ?
+		       count - 1 :
+		       NOWHERE;
 }
 
 static uint32_t node_at(const struct graph *graph, uint64_t address)
