@@ -15,8 +15,7 @@ from harness.paths import FIXTURES
 # The other builds get those in which libraries and launchers differ.
 FOR_MATRIX = {"segv", "mpi_error", "exit_0_handler", "sigkill", "init_fails"}
 SCRIPT = ["/usr/bin/python3", FIXTURES / "mpi/endings.py"]
-OVER_TCP = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "UCX_TLS": "tcp,self",
-            "UCX_NET_DEVICES": "lo"}
+OVER_TCP = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
 
 
 def pytest_generate_tests(metafunc):
@@ -40,6 +39,13 @@ def test_a_healthy_job_gets_no_verdict_and_no_live_line(record, build):
     run = record("--", *MPICH.launch(3, MPICH.compile(build, SOURCE), "none"), env=MPICH.env)
     assert verdict_of(run.dir) is None
     assert all(line.startswith("accelsnoop: ") for line in run.stderr.splitlines())
+
+
+def test_live_lines_do_not_repeat_for_each_rank(record, build):
+    app = OPENMPI.compile(build, "mpi/storm.c")
+    run = record("--", *OPENMPI.launch(4, app, 100, "return"), env=OPENMPI.env)
+    assert 0 < run.stderr.count("mpi.error: MPI_Send failed") <= 6 < len(run.events.of("mpi.error"))
+    assert "more events are only in the recording" in run.stderr
 
 
 def waiting(start_record, build, mpi, *before):

@@ -97,6 +97,24 @@ VERDICT(all_finalize_and_the_launcher_is_quicker, "exit 0 -",
 	"a 0 5 process.exit 'exit_code':1",
 	"a 1 6 process.exit 'signal':15," BY("launcher", "mpirun", 15, 6))
 
+VERDICT(an_unknown_launcher_clears_up, "exit 0 -",
+	"status 1",
+	TWO_HOSTS,
+	"a 0 9 process.exit 'exit_code':1",
+	"b 1 5 process.exit 'signal':15," BY("ancestor", "run.sh", 15, 5))
+
+VERDICT(an_unreachable_peer_is_not_the_same_failure, "mpi_error 0 -",
+	"Not found",
+	TWO_HOSTS,
+	"a 0 9 mpi.error 'fatal':true,'class':'MPI_ERR_INTERN','detail':'pml: Not found'",
+	"b 1 5 mpi.error 'fatal':true,'class':'MPI_ERR_INTERN','detail':'init: Unreachable'")
+
+VERDICT(two_vague_errors_on_two_hosts, "unknown - -",
+	"clocks cannot tell",
+	TWO_HOSTS,
+	"a 0 9 mpi.error 'fatal':true,'class':'MPI_ERR_OTHER','message':'no memory'",
+	"b 1 5 mpi.error 'fatal':true,'class':'MPI_ERR_OTHER','message':'poll went wrong'")
+
 VERDICT(a_time_limit, "terminated - -",
 	"SIGTERM from slurmstepd",
 	TWO_HOSTS,
@@ -264,6 +282,9 @@ int main(void)
 		cmocka_unit_test(within_the_skew_a_fault_goes_before_an_exit),
 		cmocka_unit_test(on_one_host_the_earlier_goes_first),
 		cmocka_unit_test(all_finalize_and_the_launcher_is_quicker),
+		cmocka_unit_test(an_unknown_launcher_clears_up),
+		cmocka_unit_test(an_unreachable_peer_is_not_the_same_failure),
+		cmocka_unit_test(two_vague_errors_on_two_hosts),
 		cmocka_unit_test(a_time_limit),
 		cmocka_unit_test(ctrl_c),
 		cmocka_unit_test(a_timeout_around_one_rank),

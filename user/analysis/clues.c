@@ -28,6 +28,11 @@ bool tells_of_lost_peer(const char *text)
 				     "remote process exited", "remote peer"));
 }
 
+bool tells_of_no_route(const char *text)
+{
+	return contains(text, ANY_OF("unreachable", "connection refused", "timed out"));
+}
+
 bool tells_of_watchdog(const char *text)
 {
 	return contains(text, ANY_OF("watchdog caught", "collective operation timeout"));

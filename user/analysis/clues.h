@@ -5,6 +5,8 @@
 #include "event/event.h"
 
 bool tells_of_lost_peer(const char *text);
+/* Weaker than that: the peer may never have been there. */
+bool tells_of_no_route(const char *text);
 bool tells_of_watchdog(const char *text);
 /* Whether MPI gives this class for faults of the transport too, and not only for a bad call. */
 bool is_vague_class(const char *class);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/evidence.h"
 
+#include <ctype.h>
 #include <signal.h>
 
 #include "analysis/clues.h"
@@ -46,27 +47,45 @@ static struct incident *failure_of(const struct evidence *evidence, const struct
 	return incident;
 }
 
-static bool error_tells_of_lost_peer(const struct event *error)
+static bool error_tells(const struct event *error, bool (*tells)(const char *text))
 {
 	static const char *const keys[] = { "class", "cause", "function", "message", "detail" };
 
-	if (value_bool(&error->fields, "peer_lost"))
-		return true;
-	if (!is_vague_class(event_text(error, "class")))
-		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (tells_of_lost_peer(event_text(error, keys[i])))
+		if (tells(event_text(error, keys[i])))
 			return true;
 	return false;
+}
+
+static enum guilt guilt_of_error(const struct event *error)
+{
+	if (value_bool(&error->fields, "peer_lost"))
+		return VICTIM_OF_PEER;
+	if (!is_vague_class(event_text(error, "cause") ?: event_text(error, "class")))
+		return GUILT_FAULT;
+	/* The first release has no mark. */
+	if (error_tells(error, tells_of_lost_peer))
+		return VICTIM_OF_PEER;
+	return error_tells(error, tells_of_no_route) ? GUILT_CUT_OFF : GUILT_DOUBTFUL;
+}
+
+/* A vague class covers both a cause and its effect on peers, so all but the numbers must agree. */
+static void liken_by_words(struct incident *incident)
+{
+	struct buf words = {};
+
+	for (const char *at = buf_string(&incident->action); *at; at++)
+		if (!isxdigit((unsigned char)*at))
+			buf_putc(&words, *at);
+	buf_puts(&words, incident->likeness);
+	free(incident->likeness);
+	incident->likeness = buf_string(&words);
 }
 
 void evidence_add_error(struct evidence *evidence, const struct event *error, const char *caller)
 {
 	struct error_site *site = sites_add(&evidence->sites, error, caller);
-	const char *class = event_text(error, "cause") ?: event_text(error, "class");
-	enum guilt guilt = error_tells_of_lost_peer(error) ? VICTIM_OF_PEER :
-			   is_vague_class(class)	   ? GUILT_DOUBTFUL :
-							     GUILT_FAULT;
+	enum guilt guilt = guilt_of_error(error);
 
 	if (value_bool(&error->fields, "fatal")) {
 		incident_keep_first(&evidence->failure,
@@ -79,7 +98,7 @@ void evidence_add_error(struct evidence *evidence, const struct event *error, co
 		evidence->last_error.site = site;
 		evidence->last_error.time = event_time(error);
 		evidence->last_error.tid = error->tid;
-		evidence->last_error.lost_peer = guilt == VICTIM_OF_PEER;
+		evidence->last_error.guilt = guilt;
 	}
 }
 
@@ -115,7 +134,7 @@ static void add_failure(struct evidence *evidence, const struct event *event,
 	if (tells_of_watchdog(message))
 		failure->flags |= BY_WATCHDOG;
 	if (tells_of_watchdog(message) || tells_of_lost_peer(message))
-		failure->guilt = GUILT_DOUBTFUL;
+		failure->guilt = GUILT_CUT_OFF;
 	incident_keep_first(&evidence->failure, failure);
 }
 
@@ -173,7 +192,7 @@ static bool has_role(const struct value *sender, const char *role)
 	return !strcmp(value_string(sender, "role") ?: "other", role);
 }
 
-static enum guilt guilt_by_sender(const struct value *sender, int signal)
+static enum guilt guilt_by_sender(const struct value *sender, int signal, const struct life *life)
 {
 	/* Slurm answers a rank's failure with SIGKILL, and a limit or scancel with SIGTERM. */
 	if (has_role(sender, "launcher") || (has_role(sender, "scheduler") && signal == SIGKILL))
@@ -182,7 +201,10 @@ static enum guilt guilt_by_sender(const struct value *sender, int signal)
 	    !strcmp(value_string(sender, "comm") ?: "", "timeout") ||
 	    (has_role(sender, "kernel") && is_terminal_signal(signal)))
 		return VICTIM_OF_OUTSIDE;
-	return signal == SIGPIPE ? GUILT_DOUBTFUL : GUILT_FAULT;
+	/* Any script that starts the ranks may also be clearing up after one of them. */
+	if (signal == SIGPIPE || (has_role(sender, "ancestor") && !life->has_mpi_launcher))
+		return GUILT_DOUBTFUL;
+	return GUILT_FAULT;
 }
 
 /* A signal is the cause, so the incident is dated to when that was sent. */
@@ -215,12 +237,12 @@ static struct incident *ended_with_launcher(struct evidence *evidence, const str
 
 /* A victim's action is only the signal and its sender. */
 static struct incident *ended_by_sender(struct evidence *evidence, const struct event *exit,
-					const struct value *sender)
+					const struct value *sender, const struct life *life)
 {
 	int fatal = (int)value_int(&exit->fields, "signal", 0);
 	int signal = (int)value_int(sender, "signal", fatal);
 	struct incident *incident =
-		signalled(evidence, exit, sender, guilt_by_sender(sender, signal));
+		signalled(evidence, exit, sender, guilt_by_sender(sender, signal, life));
 
 	if (incident->guilt >= MIN_BLAMED)
 		buf_puts(&incident->action, signal == fatal ? "died of " : "ended on ");
@@ -288,7 +310,7 @@ void evidence_add_exit(struct evidence *evidence, const struct event *exit, cons
 	} else if (notice && !(sender && is_sent_before(sender, notice))) {
 		evidence->exit = ended_with_launcher(evidence, exit, notice);
 	} else if (sender) {
-		evidence->exit = ended_by_sender(evidence, exit, sender);
+		evidence->exit = ended_by_sender(evidence, exit, sender, life);
 	} else {
 		evidence->exit = ended_by_itself(evidence, exit, life);
 	}
@@ -350,8 +372,7 @@ static void link_to_last_error(struct evidence *evidence, struct incident *endin
 		buf_puts(&ending->action, ", just after it had ");
 		headline_put_error(&ending->action, site);
 	}
-	if (is_vague_class(site_class(site)))
-		ending->guilt = GUILT_DOUBTFUL;
+	ending->guilt = MIN(ending->guilt, evidence->last_error.guilt);
 }
 
 static struct incident *look_behind(struct evidence *evidence, struct incident *ending)
@@ -363,7 +384,7 @@ static struct incident *look_behind(struct evidence *evidence, struct incident *
 	}
 	link_to_last_error(evidence, ending);
 	if (is_within(evidence->peer_lost_at, ending->time, SLOW_REACTION_NS) ||
-	    (evidence->last_error.lost_peer &&
+	    (evidence->last_error.guilt == VICTIM_OF_PEER &&
 	     is_within(evidence->last_error.time, ending->time, SLOW_REACTION_NS)))
 		ending->guilt = VICTIM_OF_PEER;
 	return ending;
@@ -392,6 +413,8 @@ struct incident *evidence_judge(struct evidence *evidence, const struct life *li
 	if (ending && is_giving_up(ending))
 		ending = look_behind(evidence, ending);
 	incident_keep_first(&evidence->warning, incident_take(&evidence->precursor));
+	if (ending && ending->guilt == GUILT_DOUBTFUL && !incident_is(ending, "killed"))
+		liken_by_words(ending);
 	if (ending)
 		ending->flags |= (life->seen_from_start && !life->uses_runtime ? BEFORE_MPI : 0) |
 				 (life->has_mpi_launcher ? MEANT_FOR_MPI : 0);

@@ -27,7 +27,7 @@ struct evidence {
 		struct error_site *site;
 		uint64_t time;
 		int tid;
-		bool lost_peer;
+		enum guilt guilt;
 	} last_error; /* that was returned */
 	uint64_t peer_lost_at; /* by a warning */
 	bool gave_up_on_error;

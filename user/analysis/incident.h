@@ -18,6 +18,7 @@ enum guilt {
 
 	/* Those that can be blamed, from the weakest evidence to the strongest. */
 	GUILT_UNEXPLAINED_KILL,
+	GUILT_CUT_OFF, /* it could not reach another process, which need not be a rank */
 	GUILT_DOUBTFUL, /* the death of a peer can cause this too */
 	GUILT_EXIT,
 	GUILT_ABORT,

@@ -23,7 +23,9 @@ static enum fate fate_of(const struct incident *ending)
 		return FATE_LOST_PEER;
 	if (incident_is(ending, "exit"))
 		return ending->flags & STATUS_ZERO ? FATES : FATE_BAD_STATUS;
-	return ending->guilt > GUILT_UNEXPLAINED_KILL ? FATE_FAULT : FATE_KILLED;
+	if (incident_is(ending, "killed"))
+		return ending->guilt == GUILT_FAULT ? FATE_FAULT : FATE_KILLED;
+	return ending->guilt >= MIN_BLAMED ? FATE_FAULT : FATE_KILLED;
 }
 
 static void record_fate(struct job *job, const struct report_process *process)

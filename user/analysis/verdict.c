@@ -23,7 +23,7 @@ bool job_is_stalled(const struct job *job)
 static bool is_surely_before(const struct incident *a, const struct incident *b)
 {
 	/* What a death may cause comes first only if no clock and no delay can explain that. */
-	if (a->guilt == GUILT_DOUBTFUL && b->guilt > GUILT_DOUBTFUL)
+	if ((a->guilt == GUILT_CUT_OFF || a->guilt == GUILT_DOUBTFUL) && b->guilt > a->guilt)
 		return a->host == b->host && a->time + TEARDOWN_NS < b->time;
 	return a->time + (a->host == b->host ? 0 : CLOCK_SKEW_NS) < b->time;
 }
@@ -98,10 +98,17 @@ bool cause_looks_like_watchdog(const struct job *job, const struct cause *cause)
 
 static bool is_decisive(const struct job *job, const struct cause *cause)
 {
-	/* A rank that we know nothing of may have died first. */
-	if (cause->first->guilt <= GUILT_DOUBTFUL && job_lacks_ranks(job))
+	if (cause_looks_like_watchdog(job, cause))
 		return false;
-	return !cause_looks_like_watchdog(job, cause);
+	if (cause->first->guilt > GUILT_DOUBTFUL)
+		return true;
+	/* Of two such failures, either may have caused the other. */
+	vec_for_each(other, &job->causes)
+		if (other != cause && other->first->guilt == cause->first->guilt &&
+		    !is_surely_before(cause->first, other->first) && job_may_blame(job, other))
+			return false;
+	/* A rank that we know nothing of may have died first. */
+	return !job_lacks_ranks(job);
 }
 
 const char *cause_kind(const struct job *job, const struct cause *cause)

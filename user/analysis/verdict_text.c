@@ -112,10 +112,9 @@ static void put_watchdog(struct buf *out, const struct job *job, const struct ca
 
 static const struct cause *first_trouble(const struct job *job)
 {
-	vec_for_each(cause, &job->causes)
-		if (cause->first->guilt != LEFT_QUIETLY)
-			return cause;
-	return NULL;
+	const struct cause *first = job->causes.items;
+
+	return first + (first->first->guilt == LEFT_QUIETLY);
 }
 
 static void put_doubt(struct buf *out, const struct job *job, struct ranks *suspects)
@@ -141,8 +140,12 @@ static void put_doubt(struct buf *out, const struct job *job, struct ranks *susp
 		buf_puts(out, ", which may only follow from another failure");
 	}
 	put_missing_ranks(out, job);
-	if (!job_lacks_ranks(job) && !likeliest)
+	if (job_lacks_ranks(job))
+		return;
+	if (!likeliest)
 		buf_puts(out, "; no rank's own failure was recorded, so see the launcher's output");
+	else if (!cause_looks_like_watchdog(job, cause))
+		buf_puts(out, "; the hosts' clocks cannot tell which came first");
 }
 
 static void add_summary(struct value *to, struct buf *text)

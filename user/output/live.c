@@ -68,6 +68,16 @@ static bool is_repetition(struct live *live, const struct event *event)
 	return ++alike->row.count > ALIKE_LINES;
 }
 
+/* The exit that a fatal error or MPI_Abort brings about, at the same line. */
+static bool only_ends_failure(struct live *live, const struct event *event)
+{
+	const struct key key = { .numbers = { event->pid, true },
+				 .texts = { event_text(event, "caller") } };
+	struct alike *alike = cache_get(&live->alike, &key, sizeof(*alike));
+
+	return alike->row.count++ && event_is(event, "process.exit");
+}
+
 static void warn_of_loss(struct live *live, const struct event *event)
 {
 	const char *where = event_text(event, "where");
@@ -141,12 +151,13 @@ static void flush(struct output *output)
 	live->text.size = 0;
 }
 
-static bool is_worth_a_line(const struct event *event)
+static bool is_worth_a_line(struct live *live, const struct event *event)
 {
 	if (log_is_verbose)
 		return !event_is(event, "start");
-	return event_level(event) != LEVEL_ROUTINE || event->about->is_noteworthy ||
-	       event_is(event, "end");
+	if (event_level(event) != LEVEL_ROUTINE)
+		return !only_ends_failure(live, event);
+	return event->about->is_noteworthy || event_is(event, "end");
 }
 
 static void write_event(struct output *output, const struct event *event)
@@ -155,7 +166,7 @@ static void write_event(struct output *output, const struct event *event)
 
 	if (!event->pid && event_is(event, "lost")) {
 		warn_of_loss(live, event);
-	} else if (live->quiet || !is_worth_a_line(event)) {
+	} else if (live->quiet || !is_worth_a_line(live, event)) {
 		return;
 	} else if (!event->pid && event_is(event, "end")) {
 		tell_unshown(live);
