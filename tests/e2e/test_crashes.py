@@ -3,12 +3,15 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
+from harness import events as event_lines
 from harness.builder import line_of
 from harness.process import tool, wait_until
+from harness.resources import status_of
 
 SOURCE = "collector/ending.cc"
 
@@ -129,6 +132,41 @@ def test_a_kill_has_its_sender_and_every_stack(paused, start_record, ending, num
     stacks = events.of("process.stack", trigger="kill", state="sleeping")
     assert sorted(stacks.field("caller")) == sorted([place("waits"), place("helper")])
     assert not events.of("process.crash")
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.15, 0.3])
+def test_a_rank_that_is_killed_while_tracing_starts_keeps_its_rank(paused, spawn_record, ending,
+                                                                   delay):
+    victim, witness = (paused(ending, "waits", env={"PMI_RANK": rank}) for rank in (3, 4))
+    run = spawn_record("-p", victim.pid, witness.pid)
+    time.sleep(delay)
+    victim.signal(signal.SIGKILL)
+    run.wait_while_running(lambda: run.status or run.so_far().of("start"), "the start")
+    witness.signal(signal.SIGKILL)
+    if run.wait(None).status:
+        assert f"no such process: {victim.pid}" in run.stderr
+    else:
+        ranks = {end["pid"]: end.get("rank") for end in run.events.of("process.exit")}
+        assert ranks in ({witness.pid: 4}, {witness.pid: 4, victim.pid: 3})
+
+
+@pytest.mark.parametrize("how, state, mark", [("sleeps_deeply", "io", "sleeps_deeply"),
+                                              ("waits", "stopped", "waits")])
+def test_the_stack_of_a_thread_that_cannot_run(root, paused, accelsnoop, ending, how, state, mark):
+    target = paused(ending, how)
+    if state == "stopped":
+        wait_asleep(target.pid)
+        target.signal(signal.SIGSTOP)
+    wait_until(lambda: status_of(target.pid)["State"][0] in "DT", "it to be held")
+    events = event_lines.parse(accelsnoop("stacks", "--json", "-p", target.pid).stdout_bytes)
+    assert events.one("process.stack", tid=target.pid, state=state)["caller"] == place(mark)
+
+
+def test_a_thread_without_a_stack_is_listed(root, paused, accelsnoop, ending):
+    target = paused(ending, "loses_its_stack")
+    wait_asleep(target.pid)
+    events = event_lines.parse(accelsnoop("stacks", "--json", "-p", target.pid).stdout_bytes)
+    assert events.one("process.stack")["missing"] in events.one("lost", where="stack")["message"]
 
 
 def test_under_a_whole_node_only_those_that_map_a_runtime_leave_evidence(
