@@ -21,6 +21,11 @@ def check_lines(output):
     return {line.split()[-1]: line for line in output.splitlines() if re.match(r"\s+0x", line)}
 
 
+def is_entry(shown, address):
+    """A probe goes behind an endbr64."""
+    return int(shown, 16) - address in (0, 4)
+
+
 def test_attach_names_every_probe(trace, rocr):
     run = trace()
     attach = run.events.one("attach", runtime="hsa", library=str(rocr.library.resolve()))
@@ -139,7 +144,7 @@ def test_check_finds_the_true_addresses(rocr, accelsnoop):
     lines = check_lines(accelsnoop("check", rocr.library).stdout)
     named = "hsa_ven_amd_loader_query_executable" in tool("readelf", "-sW", rocr.library)
     for name, address in true_locations(rocr).items():
-        assert hex(address) in lines[name].split()
+        assert is_entry(lines[name].split()[0], address)
         assert re.search("symbol" if named else "scan|relocation|debug file", lines[name])
 
 
@@ -160,7 +165,8 @@ def test_debug_file_comes_before_the_scan(rocr, accelsnoop, tmp_path):
 
     checked = accelsnoop("check", "--symbol-path", debug.parent, stripped.library)
     for name, address in locations.items():
-        assert check_lines(checked.stdout)[name].split() == [hex(address), "debug", "file", name]
+        shown, *rest = check_lines(checked.stdout)[name].split()
+        assert is_entry(shown, address) and rest == ["debug", "file", name]
 
 
 def test_locate_by_hand(rocr, accelsnoop, trace):

@@ -137,6 +137,8 @@ def test_gpu_of_a_failed_load_is_named(trace):
 
 def test_override_is_named_as_the_cause(trace):
     run = trace("file", BLAS, env=["HSA_OVERRIDE_GFX_VERSION=9.0.6"])
+    if not run.answers.one("call", function=LOAD)["status"]:
+        pytest.skip("this ROCr still loads code for the real GPU")
     call = failed_load(run)
     assert run.answers.one("gpu")["name"] == call["gpu"]["target"] == "gfx906"
     assert call["gpu"].get("true_target", "gfx900") == "gfx900"

@@ -101,19 +101,27 @@ def folders_with(name: str) -> list[tuple[str, Path]]:
             for prefix in prefixes_with(f"{folder}/{name}")]
 
 
-def _builds() -> list:
+def _builds(with_symbols: bool) -> list:
     found = [pytest.param((None, None), id="debian-rocr")]
     for name, libs in folders_with(SONAME):
         # Debian's are stripped already.
-        copies = [None] if libs.name == DEBIAN_LIBS.name else [None, f"{name}-stripped"]
+        is_stripped = libs.name == DEBIAN_LIBS.name
+        copies = [None] if is_stripped else [None] * with_symbols + [f"{name}-stripped"]
         found += [pytest.param((libs, copy), id=copy or name, marks=pytest.mark.matrix)
                   for copy in copies if "rccl" not in name]
     return found
 
 
-@pytest.fixture(scope="session", params=_builds())
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Symbols change only how functions are found, which is one module's subject."""
+    if "rocr" in metafunc.fixturenames:
+        metafunc.parametrize("rocr", _builds(metafunc.module.__name__ == "test_hsa_calls"),
+                             indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
 def rocr(request: pytest.FixtureRequest, scratch: Path) -> Rocr:
-    """Each ROCr build in turn, with its symbols and without."""
+    """Each ROCr build in turn."""
     libs, copy = request.param
     build = Rocr(libs / SONAME, libs) if libs else DEBIAN
     if not copy:
