@@ -12,9 +12,9 @@ MPI_BUILDS := openmpi-4.1.6 openmpi-5.0 mpich-3.4 mpich-4.2 mpich-4.3 mpich-5.0 
 # HIP brings the ROCr of its own version.
 ROCR_BUILDS := rocr-runtime-6.1 hip-runtime-amd-6.3.3 debian-hip-7.2
 NCCL_BUILDS := nccl-2 debian-rccl-5.4
-LIBC_BUILDS := sysroot_linux-64-2.28
 PYTHON_BUILDS := python-3.9 python-3.10 python-3.12 python-3.13 python-3.14
-MATRIX ?= $(MPI_BUILDS) $(ROCR_BUILDS) $(NCCL_BUILDS) $(PYTHON_BUILDS) $(LIBC_BUILDS)
+OTHER_BUILDS := sysroot_linux-64-2.28 apptainer-1.4
+MATRIX ?= $(MPI_BUILDS) $(ROCR_BUILDS) $(NCCL_BUILDS) $(PYTHON_BUILDS) $(OTHER_BUILDS)
 
 UNIT_TESTS := $(basename $(wildcard tests/unit/test_*.c))
 FUZZERS := $(basename $(wildcard tests/fuzz/*.c))

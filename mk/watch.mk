@@ -4,6 +4,3 @@
 
 PACKAGES_test += valgrind gdb qemu-user squashfs-tools squashfuse
 PACKAGES_vm += xz-utils
-
-MATRIX += apptainer-1.4
-test-matrix: $(MATRIX:%=$(PREFIXES)/%)

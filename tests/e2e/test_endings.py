@@ -142,8 +142,9 @@ def test_lammps(record):
     def melt(step, status):
         # As by default, the launcher leaves the other ranks time to end by themselves.
         env = OPENMPI.env | {"OMPI_MCA_odls_base_sigkill_timeout": "1"}
-        return record("--", *OPENMPI.launch(2, "lmp", "-log", "none", "-var", "step", step, "-in",
-                                            FIXTURES / "mpi/melt.lammps"), env=env, status=status)
+        job = OPENMPI.launch(2, "lmp", "-log", "none", "-var", "step", step, "-in",
+                             FIXTURES / "mpi/melt.lammps")
+        return record("--stall", 1, "--", *job, env=env, status=status)
     assert verdict_of(melt(0.005, 0).dir) is None
     run = melt(0.2, 1)
     verdict = verdict_of(run.dir)

@@ -202,11 +202,12 @@ def test_mpi4py(record):
     assert run.events.one("mpi.init") and run.events.one("mpi.finalize")
 
 
-def test_hpcc_passes_its_own_checks_with_no_error(record, tmp_path):
+def test_hpcc_passes_its_own_checks_with_no_error(record, accelsnoop, tmp_path):
     # HPL's parameters, one a line: a matrix of 200 by 200 on a grid of 1 by 2, and its defaults.
     settings = "- - out 8 1 200 1 20 0 1 1 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 1 0 1"
     (tmp_path / "hpccinf.txt").write_text(settings.replace(" ", "\n") + "\n")
-    run = record("--", *OPENMPI.launch(2, "hpcc"), env=OPENMPI.env)
+    run = record("--stall", 1, "--", *OPENMPI.launch(2, "hpcc"), env=OPENMPI.env)
+    assert "verdict" not in accelsnoop("report", "--json", run.dir).stdout
     results = (tmp_path / "hpccoutf.txt").read_text()
     assert "\nSuccess=1\n" in results and "FAILED" not in results
     assert not run.events.of("mpi.error") and not run.events.of("mpi.abort")
