@@ -42,7 +42,7 @@ __noinline int find_narrow_string(__u64 object)
 	__u8 width = 0;
 	__u32 size;
 
-	if (!thread || !layout)
+	if (!thread || !layout || !(python_flags(layout, NULL, object) & PYTHON_IS_STRING))
 		return false;
 	thread->cursor.found = python_string(layout, NULL, object, &size, &width);
 	return width == 1;
@@ -96,10 +96,11 @@ __noinline int take_python_value(__u64 index, __u64 object)
 		  field(layout, python_type(layout, NULL, object), TYPE_NAME));
 	value->words[0] = field(layout, object, 0);
 	value->words[1] = field(layout, object, sizeof(object));
+	if (!(python_flags(layout, NULL, object) & PYTHON_IS_STRING))
+		return 0;
 	text = python_string(layout, NULL, object, &value->size, &value->width);
-	if (text)
-		send_memory(BLOB_DATA, text - index * PYTHON_TEXT_MAX, index * PYTHON_TEXT_MAX,
-			    value->size);
+	send_memory(BLOB_DATA, text - index * PYTHON_TEXT_MAX, index * PYTHON_TEXT_MAX,
+		    value->size);
 	return 0;
 }
 

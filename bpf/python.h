@@ -15,13 +15,10 @@ HASH_MAP(__u32, struct python_layout, 8192) interpreters __weak SEC(".maps");
 int send_python_frames(void);
 int send_python_traceback(__u64 traceback);
 
-PYTHON_STEP __u64 python_peek(const struct python_walk *walk __unused, __u64 address)
+PYTHON_STEP void python_read(const struct python_walk *walk __unused, void *to, __u32 size,
+			     __u64 address)
 {
-	__u64 word;
-
-	/* On failure it is zeroed. */
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
+	bpf_probe_read_user(to, size, (void *)address);
 }
 
 static __always_inline const struct python_layout *layout_of(struct thread *thread)

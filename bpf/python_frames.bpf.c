@@ -3,8 +3,7 @@
 #include "loop.h"
 #include "python.h"
 
-/* As much as send_scratch() takes. */
-#define PACKET_SIZE 512
+#define PACKET_SIZE 432
 /* The verifier must see that a part fits behind even a full packet. */
 #define PACKED_PART_MAX (SCRATCH_SIZE - PACKET_SIZE)
 
@@ -49,15 +48,11 @@ __noinline int is_resident(__u64 address, __u64 size)
 	return true;
 }
 
-/* Returns the packet's new size, or 0 if the part does not fit. */
-__noinline int pack_python_part(__u64 used, __u64 address, __u64 size)
+static __always_inline bool pack(struct thread *thread, __u64 used, __u64 address, __u64 size)
 {
-	struct thread *thread = current_thread();
-
-	if (!thread || !in_bounds(used, PACKET_SIZE) || !in_bounds(size, PACKED_PART_MAX))
-		return 0;
-	bpf_probe_read_user((__u8 *)thread->scratch + used, size, (void *)address);
-	return (int)(used + size);
+	return used + size <= PACKET_SIZE && in_bounds(used, PACKET_SIZE) &&
+	       in_bounds(size, PACKED_PART_MAX) &&
+	       !bpf_probe_read_user((__u8 *)thread->scratch + used, size, (void *)address);
 }
 
 /* Sends the frame and the parts that fit with it. Returns false if the ring had no room. */
@@ -71,18 +66,13 @@ __noinline int send_python_packet(void)
 	if (!thread)
 		return false;
 	sender = (void *)thread->scratch;
-	for (part = 0; part < PYTHON_PARTS; part++)
+	for (part = 0; part < PYTHON_PARTS &&
+		       pack(thread, used, sender->walk.parts[part], sender->frame.sizes[part]);
+	     part++)
+		used += sender->frame.sizes[part];
+	for (sender->next_part = part; part < PYTHON_PARTS; part++)
 		if (!is_resident(sender->walk.parts[part], sender->frame.sizes[part]))
 			sender->frame.sizes[part] = sender->frame.has_all_lines = 0;
-	for (part = 0; part < PYTHON_PARTS; part++) {
-		__u32 size = sender->frame.sizes[part];
-
-		if (used + size > PACKET_SIZE ||
-		    !pack_python_part(used, sender->walk.parts[part], size))
-			break;
-		used += size;
-	}
-	sender->next_part = part;
 	sender->sent += used;
 	return !send_scratch(BLOB_PYTHON, sender->sent - used, used);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
 /*
  * Walks a thread's Python frames, a step at a time. It compiles as BPF, for the current thread, and
- * as user code, for a parked one. The file that includes it defines python_peek().
+ * as user code, for a parked one. The file that includes it defines python_read().
  */
 #pragma once
 
@@ -36,6 +36,7 @@
 #define PYTHON_LINES_MAX (256 * 1024)
 /* What a byte of bytecode takes in a line table at most, in practice. */
 #define PYTHON_LINES_PER_BYTE 8
+#define PYTHON_WINDOW_WORDS 21
 #define PYTHON_POSITION_UNKNOWN 0x7fffffff
 
 struct python_walk {
@@ -44,11 +45,45 @@ struct python_walk {
 	__u64 next; /* frame, or entry of a traceback */
 	__u64 cframe;
 	__u64 parts[PYTHON_PARTS]; /* where those of the latest frame are */
-	bool is_traceback;
+	bool is_traceback, has_checked_types;
+	/* The start of the frame or code object at hand. One read costs far less than five. */
+	__u64 window[PYTHON_WINDOW_WORDS];
 };
 
-/* The word at @address, or 0. */
-PYTHON_STEP __u64 python_peek(const struct python_walk *walk, __u64 address);
+/* Zeroes @to on failure. */
+PYTHON_STEP void python_read(const struct python_walk *walk, void *to, __u32 size, __u64 address);
+
+PYTHON_STEP __u64 python_peek(const struct python_walk *walk, __u64 address)
+{
+	__u64 word;
+
+	python_read(walk, &word, sizeof(word), address);
+	return word;
+}
+
+PYTHON_STEP __u64 python_window_index(__u64 offset)
+{
+	__u64 index = offset / sizeof(__u64);
+
+	/* Old verifiers would otherwise see one copy tested and another used. */
+	asm volatile("" : "+r"(index));
+	if (index >= PYTHON_WINDOW_WORDS)
+		index = 0;
+	asm volatile("" : "+r"(index));
+	return index;
+}
+
+/* Fills the window, up to and with the word at @last. */
+PYTHON_STEP void python_fetch(struct python_walk *walk, __u64 object, __u64 last)
+{
+	python_read(walk, walk->window, (python_window_index(last) + 1) * sizeof(__u64), object);
+}
+
+/* No field crosses a word. What follows a smaller one is left in the upper bits. */
+PYTHON_STEP __u64 python_field(const struct python_walk *walk, __u64 offset)
+{
+	return walk->window[python_window_index(offset)] >> offset % sizeof(__u64) * 8;
+}
 
 PYTHON_STEP __u64 python_variable(const struct python_walk *walk, __u64 address)
 {
@@ -68,7 +103,7 @@ PYTHON_STEP __u64 python_flags(const struct python_layout *layout, const struct 
 			   python_type(layout, walk, object) + layout->header + PYTHON_TYPE_FLAGS);
 }
 
-/* Returns where the characters are, or 0 if @object is no string. */
+/* Returns where the characters of a string are. */
 PYTHON_STEP __u64 python_string(const struct python_layout *layout, const struct python_walk *walk,
 				__u64 object, __u32 *size, __u8 *width)
 {
@@ -78,8 +113,6 @@ PYTHON_STEP __u64 python_string(const struct python_layout *layout, const struct
 	/* 3.12 dropped a pointer from every string, and a length from those that are not ASCII. */
 	__u64 data = body + (layout->minor < 12 ? 32 : 24);
 
-	if (!(python_flags(layout, walk, object) & PYTHON_IS_STRING))
-		return 0;
 	*size = bytes < PYTHON_TEXT_MAX ? bytes : PYTHON_TEXT_MAX;
 	*width = state & 7;
 	if (state & PYTHON_STRING_COMPACT && state & PYTHON_STRING_ASCII)
@@ -96,7 +129,19 @@ PYTHON_STEP void python_begin(const struct python_layout *layout, struct python_
 	walk->interpreter = python_peek(walk, python_variable(walk, layout->runtime) +
 						      layout->first_interpreter);
 	walk->thread = walk->next = walk->cframe = 0;
-	walk->is_traceback = false;
+	walk->is_traceback = walk->has_checked_types = false;
+}
+
+/* Passes the next frame if it only marks a call from C, and returns its address. */
+PYTHON_STEP __u64 python_pass_marker(const struct python_layout *layout, struct python_walk *walk)
+{
+	__u64 frame = walk->next;
+
+	if (layout->minor < 12 || !frame ||
+	    (__u8)python_peek(walk, frame + layout->frame_entry) < PYTHON_OWNED_BY_C)
+		return 0;
+	walk->next = python_peek(walk, frame + layout->frame_previous);
+	return frame;
 }
 
 /* Looks at one more thread. Returns true once the search is over, found or not. */
@@ -119,37 +164,27 @@ PYTHON_STEP bool python_seek(const struct python_layout *layout, struct python_w
 		walk->cframe = python_peek(walk, thread + layout->thread_cframe);
 	walk->next = python_peek(walk, layout->thread_frame ? thread + layout->thread_frame :
 							      walk->cframe + layout->cframe_frame);
+	python_pass_marker(layout, walk);
 	return walk->next;
 }
 
-/* Passes the next frame if it only marks a call from C, and returns its address. */
-PYTHON_STEP __u64 python_pass_marker(const struct python_layout *layout, struct python_walk *walk)
-{
-	__u64 frame = walk->next;
-
-	if (layout->minor < 12 || !frame ||
-	    (__u8)python_peek(walk, frame + layout->frame_entry) < PYTHON_OWNED_BY_C)
-		return 0;
-	walk->next = python_peek(walk, frame + layout->frame_previous);
-	return frame;
-}
-
+/* With the frame in the window. */
 PYTHON_STEP __s32 python_position(const struct python_layout *layout,
-				  const struct python_walk *walk, __u64 frame, __u64 code)
+				  const struct python_walk *walk, __u64 code)
 {
-	__u64 instruction = python_peek(walk, frame + layout->frame_instruction);
+	__u64 instruction = python_field(walk, layout->frame_instruction);
 	__u64 bytecode = code + layout->code_bytecode;
 
 	if (layout->minor < 11)
 		return (__s32)instruction * (layout->minor == 10 ? 2 : 1);
 	if (layout->code_copies) {
-		__u64 index = (__u32)python_peek(walk, frame + layout->frame_copy);
+		__u64 index = (__u32)python_field(walk, layout->frame_copy);
 
 		bytecode = python_peek(walk, python_peek(walk, code + layout->code_copies) +
 						     (1 + index) * sizeof(bytecode));
 	}
 	/* A frame that has not begun points to the instruction before its first. */
-	if (instruction + 2 - bytecode > 2 * python_peek(walk, code + layout->header))
+	if (instruction + 2 - bytecode > PYTHON_POSITION_UNKNOWN)
 		return PYTHON_POSITION_UNKNOWN;
 	return (__s32)(instruction - bytecode);
 }
@@ -159,17 +194,16 @@ PYTHON_STEP __s32 python_position(const struct python_layout *layout,
 PYTHON_STEP __u64 python_take_running(const struct python_layout *layout, struct python_walk *walk,
 				      struct python_frame *out)
 {
-	__u64 frame, code;
+	__u64 code;
 
-	python_pass_marker(layout, walk);
-	frame = walk->next;
-	code = python_peek(walk, frame + layout->frame_code) & ~PYTHON_REFERENCE_TAG;
-	out->position = python_position(layout, walk, frame, code);
-	walk->next = python_peek(walk, frame + layout->frame_previous);
+	python_fetch(walk, walk->next, layout->frame_entry ?: layout->frame_instruction);
+	code = python_field(walk, layout->frame_code) & ~PYTHON_REFERENCE_TAG;
+	out->position = python_position(layout, walk, code);
+	walk->next = python_field(walk, layout->frame_previous);
 	if (layout->minor >= 12) {
 		out->c_stack = python_pass_marker(layout, walk);
 		out->is_entry = out->c_stack;
-	} else if (layout->minor < 11 || (__u8)python_peek(walk, frame + layout->frame_entry)) {
+	} else if (layout->minor < 11 || (__u8)python_field(walk, layout->frame_entry)) {
 		out->is_entry = true;
 		out->c_stack = walk->cframe;
 		if (walk->cframe)
@@ -198,25 +232,28 @@ PYTHON_STEP __u64 python_take_raised(const struct python_layout *layout, struct 
 PYTHON_STEP bool python_next(const struct python_layout *layout, struct python_walk *walk,
 			     struct python_frame *out)
 {
-	__u64 code, lines, size, needed;
+	__u64 code, name, file, lines, size, needed;
 
 	if (!walk->next)
 		return false;
 	code = walk->is_traceback ? python_take_raised(layout, walk, out) :
 				    python_take_running(layout, walk, out);
-	if (python_type(layout, walk, code) != walk->code_type)
+	python_fetch(walk, code, layout->code_lines);
+	if (python_field(walk, layout->header + PYTHON_OBJECT_TYPE) != walk->code_type)
 		return false;
-	for (int part = PYTHON_NAME; part <= PYTHON_FILE; part++) {
-		__u64 field = code + (part == PYTHON_NAME ? layout->code_name : layout->code_file);
-
-		walk->parts[part] = python_string(layout, walk, python_peek(walk, field),
-						  &out->sizes[part], &out->widths[part]);
-		if (!walk->parts[part])
-			return false;
-	}
-	lines = python_peek(walk, code + layout->code_lines);
-	if (!(python_flags(layout, walk, lines) & PYTHON_IS_BYTES))
+	name = python_field(walk, layout->code_name);
+	file = python_field(walk, layout->code_file);
+	lines = python_field(walk, layout->code_lines);
+	/* Once shows whether the layout is this build's. */
+	if (!walk->has_checked_types && (!(python_flags(layout, walk, name) &
+					   python_flags(layout, walk, file) & PYTHON_IS_STRING) ||
+					 !(python_flags(layout, walk, lines) & PYTHON_IS_BYTES)))
 		return false;
+	walk->has_checked_types = true;
+	walk->parts[PYTHON_NAME] = python_string(layout, walk, name, &out->sizes[PYTHON_NAME],
+						 &out->widths[PYTHON_NAME]);
+	walk->parts[PYTHON_FILE] = python_string(layout, walk, file, &out->sizes[PYTHON_FILE],
+						 &out->widths[PYTHON_FILE]);
 	size = python_peek(walk, lines + layout->header);
 	needed = (__u64)(out->position + 16LL) * PYTHON_LINES_PER_BYTE;
 	if (needed > PYTHON_LINES_MAX)
@@ -224,7 +261,7 @@ PYTHON_STEP bool python_next(const struct python_layout *layout, struct python_w
 	out->has_all_lines = size <= needed;
 	out->sizes[PYTHON_LINES] = size <= needed ? size : needed;
 	walk->parts[PYTHON_LINES] = lines + layout->header + PYTHON_BYTES_DATA;
-	out->first_line = (__s32)python_peek(walk, code + layout->code_first_line);
+	out->first_line = (__s32)python_field(walk, layout->code_first_line);
 	out->minor = layout->minor;
 	out->is_last = !walk->next;
 	return true;

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""errors.py KINDS EACH DEPTH: times errors so varied that each gets a stack of DEPTH frames."""
+"""errors.py KINDS EACH DEPTH: the median time of errors that each get a stack of DEPTH frames."""
+import statistics
 import sys
 import time
 
@@ -16,8 +17,8 @@ def fail_below(depth: int, code: int) -> int:
 
 kinds, each, frames = map(int, sys.argv[1:])
 sys.stdin.readline()
-total = 0
+times = []
 for kind in range(1, kinds + 1):
-    total += sum(fail_below(frames - 3, kind) for _ in range(each))
+    times += [fail_below(frames - 3, kind) for _ in range(each)]
     time.sleep(0.01)  # for the collector, since a full ring would have errors only counted
-print(f"clock ns=0\nclock ns={total}")
+print(f"clock ns=0\nclock ns={statistics.median_low(times)}")

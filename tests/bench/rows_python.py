@@ -21,8 +21,8 @@ def python(bench: Bench) -> Iterator[Line]:
             stacks = collector.wait().events.of("mpi.error").field("stack")
             depths = [sum("language" in frame for frame in stack or []) for stack in stacks]
             assert depths == [DEPTH] * count, "not every error has its Python frames"
-            return elapsed_ns(collector) / count / 1e3
+            return elapsed_ns(collector) / 1e3
 
-    cost, bare = compare(5, traced, lambda: elapsed_ns(bench.run(*job, env=ALONE)) / count / 1e3)
-    yield at_most(f"An error with its stack and {DEPTH} Python frames, cost to the rank",
+    cost, bare = compare(5, traced, lambda: elapsed_ns(bench.run(*job, env=ALONE)) / 1e3)
+    yield at_most(f"An error with its stack and {DEPTH} Python frames, median cost to the rank",
                   cost.minus(bare), "us", 60)

@@ -6,35 +6,18 @@
 #include "python_walk.h"
 #include "trace/kernel/kernel.h"
 
-/* A frame's fields lie together, so most words come from a line that has been read. */
-#define LINE_SIZE 256
-#define LINES 16
-
 struct remote_walk {
 	struct python_walk walk;
 	memory_reader *read;
 	void *context;
-	struct {
-		uint64_t address;
-		uint8_t bytes[LINE_SIZE];
-	} lines[LINES];
 };
 
-PYTHON_STEP __u64 python_peek(const struct python_walk *walk, __u64 address)
+PYTHON_STEP void python_read(const struct python_walk *walk, void *to, __u32 size, __u64 address)
 {
-	struct remote_walk *remote = container_of(walk, struct remote_walk, walk);
-	typeof(remote->lines[0]) *line = &remote->lines[address / LINE_SIZE % LINES];
-	uint64_t start = address - address % LINE_SIZE;
-	__u64 word;
+	const struct remote_walk *remote = container_of(walk, struct remote_walk, walk);
 
-	if (address % LINE_SIZE > LINE_SIZE - sizeof(word))
-		return remote->read(remote->context, address, &word, sizeof(word)) ? word : 0;
-	if (line->address != start &&
-	    !remote->read(remote->context, start, line->bytes, sizeof(line->bytes)))
-		memset(line->bytes, 0, sizeof(line->bytes));
-	line->address = start;
-	memcpy(&word, line->bytes + address % LINE_SIZE, sizeof(word));
-	return word;
+	if (!remote->read(remote->context, address, to, size))
+		memset(to, 0, size);
 }
 
 static bool copy_frame(struct remote_walk *remote, const struct python_frame *frame,
