@@ -197,8 +197,7 @@ static bool is_ordinary(const struct elf_file *file, uint64_t address)
 	return first && !memchr(prefixes, *first, sizeof(prefixes));
 }
 
-/* How far the instruction moves the stack pointer, or -1 if it changes anything that a probe reads.
- */
+/* How far it grows the stack, or -1 if it changes anything else that a probe reads. */
 static int stack_growth(const struct elf_file *file, const struct instruction *instruction)
 {
 	static const uint8_t sub_from_rsp[] = { 0x48, 0x83, 0xec }; /* and a signed byte */

@@ -72,8 +72,7 @@ static bool test_task_registers(void)
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_task_pt_regs, NULL) > 0;
 }
 
-/* The change that moved the tracepoint ahead of freeing the memory also gave it a type of its own.
- */
+/* The tracepoint got a type of its own when it was moved ahead of freeing the memory. */
 static bool test_memory_at_exit(void)
 {
 	static const char type[] = "trace_event_raw_sched_process_exit";

@@ -26,8 +26,7 @@ struct loan {
 	bool is_admitted;
 };
 
-/* The id by which the inspector knows @file for this user, or 0 to keep it closed. Needs the lock.
- */
+/* The inspector's id of @file for this user, or 0 to keep it closed. Needs the lock. */
 uint64_t loans_module(const struct loans *loans, const struct fs_context *fs,
 		      const struct file *file);
 /*

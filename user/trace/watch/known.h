@@ -21,6 +21,5 @@ void known_search(candidate_list *candidates, struct planning *planning, char *c
 		  struct watch_job *job);
 /* Empties the list. With NULL for @libraries, nothing is attached. */
 void known_attach(candidate_list *candidates, struct libraries *libraries);
-/* Attaches to the library of the remembered entry that is the job's detail, if it is still there.
- */
+/* Runs a JOB_RECALL, whose detail is a remembered entry. */
 void known_recall(struct planning *planning, struct libraries *libraries, struct watch_job *job);

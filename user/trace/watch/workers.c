@@ -133,8 +133,7 @@ void workers_stop(struct workers *pool)
 
 	pool->is_stopping = true;
 	pthread_cond_broadcast(&pool->has_work);
-	/* Should its file system come back, a stuck worker must not go on with what we are freeing.
-	 */
+	/* If a stuck worker ever wakes, it must not use what we are about to free. */
 	sigaction(HALT_SIGNAL, &(struct sigaction){ .sa_handler = halt }, NULL);
 	DL_FOREACH_SAFE(pool->list, worker, next) {
 		if (!worker->job || !worker->job->is_stuck)
