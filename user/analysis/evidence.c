@@ -30,8 +30,8 @@ static struct incident *worded(const struct evidence *evidence, const struct eve
 }
 
 /* Ranks fail alike at one place in one way. Messages and addresses differ from rank to rank. */
-static struct incident *failure_of(const struct evidence *evidence, const struct event *event,
-				   const char *kind, enum guilt guilt)
+struct incident *evidence_failure(const struct evidence *evidence, const struct event *event,
+				  const char *kind, enum guilt guilt)
 {
 	struct incident *incident = worded(evidence, event);
 	struct buf likeness = {};
@@ -89,7 +89,7 @@ void evidence_add_error(struct evidence *evidence, const struct event *error, co
 
 	if (value_bool(&error->fields, "fatal")) {
 		incident_keep_first(&evidence->failure,
-				    failure_of(evidence, error, "mpi_error", guilt));
+				    evidence_failure(evidence, error, "mpi_error", guilt));
 		return;
 	}
 	if (!evidence->swallowed || event_time(error) < evidence->swallowed->time)
@@ -108,8 +108,8 @@ static struct incident *crash_of(const struct evidence *evidence, const struct e
 	int signal = (int)value_int(&event->fields, "signal", 0);
 	/* Transports abort when a peer is gone, and its shared memory gives SIGBUS. */
 	bool is_doubtful = (signal == SIGABRT || signal == SIGBUS) && is_in_communication(event);
-	struct incident *crash =
-		failure_of(evidence, event, "crash", is_doubtful ? GUILT_DOUBTFUL : GUILT_FAULT);
+	struct incident *crash = evidence_failure(evidence, event, "crash",
+						  is_doubtful ? GUILT_DOUBTFUL : GUILT_FAULT);
 
 	if (signal == SIGABRT && stack && !event_text(event, "message"))
 		crash->flags |= BARE_ABORT;
@@ -122,8 +122,8 @@ static struct incident *exception_of(const struct evidence *evidence, const stru
 {
 	bool is_signal = !strcmp(event_text(event, "exception") ?: "", "KeyboardInterrupt");
 
-	return failure_of(evidence, event, "exception",
-			  is_signal ? VICTIM_OF_UNKNOWN : GUILT_FAULT);
+	return evidence_failure(evidence, event, "exception",
+				is_signal ? VICTIM_OF_UNKNOWN : GUILT_FAULT);
 }
 
 static void add_failure(struct evidence *evidence, const struct event *event,
@@ -163,159 +163,18 @@ void evidence_add(struct evidence *evidence, const struct event *event)
 	if (event_is(event, "process.crash"))
 		add_failure(evidence, event, crash_of(evidence, event));
 	else if (event_is(event, "mpi.abort"))
-		add_failure(evidence, event, failure_of(evidence, event, "abort", GUILT_ABORT));
+		add_failure(evidence, event,
+			    evidence_failure(evidence, event, "abort", GUILT_ABORT));
 	else if (event_is(event, "python.exception") && !value_bool(&event->fields, "in_thread"))
 		add_failure(evidence, event, exception_of(evidence, event));
 	else if (about->verdict && !about->verdict_only_if)
 		add_failure(evidence, event,
-			    failure_of(evidence, event, about->verdict, GUILT_FAULT));
+			    evidence_failure(evidence, event, about->verdict, GUILT_FAULT));
 	else if (about->verdict && value_bool(&event->fields, about->verdict_only_if))
-		evidence_add_precursor(evidence,
-				       failure_of(evidence, event, about->verdict, GUILT_FAULT));
+		evidence_add_precursor(
+			evidence, evidence_failure(evidence, event, about->verdict, GUILT_FAULT));
 	else
 		add_warning(evidence, event);
-}
-
-static bool is_crash_signal(int signal)
-{
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL ||
-	       signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
-static bool is_terminal_signal(int signal)
-{
-	return signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
-}
-
-static bool has_role(const struct value *sender, const char *role)
-{
-	return !strcmp(value_string(sender, "role") ?: "other", role);
-}
-
-static enum guilt guilt_by_sender(const struct value *sender, int signal, const struct life *life)
-{
-	/* Slurm answers a rank's failure with SIGKILL, and a limit or scancel with SIGTERM. */
-	if (has_role(sender, "launcher") || (has_role(sender, "scheduler") && signal == SIGKILL))
-		return VICTIM_OF_LAUNCHER;
-	if (has_role(sender, "scheduler") ||
-	    !strcmp(value_string(sender, "comm") ?: "", "timeout") ||
-	    (has_role(sender, "kernel") && is_terminal_signal(signal)))
-		return VICTIM_OF_OUTSIDE;
-	/* Any script that starts the ranks may also be clearing up after one of them. */
-	if (signal == SIGPIPE || (has_role(sender, "ancestor") && !life->has_mpi_launcher))
-		return GUILT_DOUBTFUL;
-	return GUILT_FAULT;
-}
-
-/* A signal is the cause, so the incident is dated to when that was sent. */
-static struct incident *signalled(struct evidence *evidence, const struct event *exit,
-				  const struct value *notice, enum guilt guilt)
-{
-	struct incident *incident = incident_new(exit, evidence->host, evidence->quota);
-	uint64_t sent = value_int(notice, "mono_ns", 0);
-
-	if (sent && sent < incident->mono_ns) {
-		incident->time -= MIN(incident->time, incident->mono_ns - sent);
-		incident->mono_ns = sent;
-	}
-	incident->kind = "killed";
-	incident->guilt = guilt;
-	evidence->told_to_end_ns = incident->mono_ns;
-	return incident;
-}
-
-static struct incident *ended_with_launcher(struct evidence *evidence, const struct event *exit,
-					    const struct value *notice)
-{
-	struct incident *incident = signalled(evidence, exit, notice, VICTIM_OF_OUTSIDE);
-
-	headline_put_signal(&incident->action, (int)value_int(notice, "signal", 0),
-			    value_get(notice, "sender"));
-	wording_put_fields(&incident->action, notice, "{ to |comm|}");
-	return incident;
-}
-
-/* A victim's action is only the signal and its sender. */
-static struct incident *ended_by_sender(struct evidence *evidence, const struct event *exit,
-					const struct value *sender, const struct life *life)
-{
-	int fatal = (int)value_int(&exit->fields, "signal", 0);
-	int signal = (int)value_int(sender, "signal", fatal);
-	struct incident *incident =
-		signalled(evidence, exit, sender, guilt_by_sender(sender, signal, life));
-
-	if (incident->guilt >= MIN_BLAMED)
-		buf_puts(&incident->action, signal == fatal ? "died of " : "ended on ");
-	headline_put_signal(&incident->action, signal, sender);
-	if (incident->guilt < MIN_BLAMED)
-		return incident;
-	incident->likeness = xformat("%d %s", signal, value_string(sender, "comm") ?: "");
-	incident->flags |= PLACE_UNSAID;
-	if (has_role(sender, "ancestor"))
-		incident->flags |= KILLED_BY_ANCESTOR;
-	if (has_role(sender, "ancestor") || has_role(sender, "other"))
-		incident->flags |= KILLED_BY_OUTSIDER;
-	return incident;
-}
-
-static struct incident *ended_by_itself(struct evidence *evidence, const struct event *exit,
-					const struct life *life)
-{
-	int signal = (int)value_int(&exit->fields, "signal", 0);
-	bool is_bad = value_int(&exit->fields, "exit_code", 0);
-	struct incident *incident;
-
-	if (is_crash_signal(signal))
-		return failure_of(evidence, exit, "crash", GUILT_FAULT);
-	if (signal == SIGTERM || is_terminal_signal(signal))
-		return failure_of(evidence, exit, "killed", VICTIM_OF_UNKNOWN);
-	if (signal) {
-		/* Nothing says that two of these had one cause. */
-		incident = failure_of(evidence, exit, "killed", GUILT_UNEXPLAINED_KILL);
-		free(incident->likeness);
-		incident->likeness = xformat("%s %d", evidence->host, exit->pid);
-		return incident;
-	}
-	incident = failure_of(evidence, exit, "exit",
-			      !is_bad && !life->initialized ? LEFT_QUIETLY :
-			      is_in_communication(exit)	    ? GUILT_DOUBTFUL :
-							      GUILT_EXIT);
-	incident->flags |= is_bad ? 0 : STATUS_ZERO;
-	if (!is_bad && life->initialized)
-		buf_puts(&incident->action, ", without MPI_Finalize");
-	return incident;
-}
-
-static bool is_sent_before(const struct value *a, const struct value *b)
-{
-	return value_int(a, "mono_ns", 0) < value_int(b, "mono_ns", 0);
-}
-
-void evidence_add_exit(struct evidence *evidence, const struct event *exit, const struct life *life)
-{
-	const struct value *sender = value_get(&exit->fields, "sender");
-	const struct value *notice = value_get(&exit->fields, "launcher_signal");
-	int signal = (int)value_int(&exit->fields, "signal", 0);
-
-	if (!signal && !value_int(&exit->fields, "exit_code", 0) &&
-	    (life->finalized || (!life->uses_mpi && (sender || notice))))
-		return;
-	if (has_role(sender, "self") && is_crash_signal((int)value_int(sender, "signal", signal)))
-		sender = NULL;
-	if (value_bool(&exit->fields, "oom")) {
-		evidence->exit = signalled(evidence, exit, sender, GUILT_FAULT);
-		evidence->exit->kind = "oom";
-		evidence->exit->likeness = xstring("oom");
-		headline_put_action(&evidence->exit->action, exit);
-	} else if (notice && !(sender && is_sent_before(sender, notice))) {
-		evidence->exit = ended_with_launcher(evidence, exit, notice);
-	} else if (sender) {
-		evidence->exit = ended_by_sender(evidence, exit, sender, life);
-	} else {
-		evidence->exit = ended_by_itself(evidence, exit, life);
-	}
-	if (value_bool(&exit->fields, "no_runtime"))
-		evidence->exit->flags |= WITHOUT_RUNTIME;
 }
 
 /* Handlers abort, raise KeyboardInterrupt or crash. What they do is the signal's doing. */

@@ -33,6 +33,9 @@ struct evidence {
 	bool gave_up_on_error;
 };
 
+/* A new incident that would give a verdict of that @kind. */
+struct incident *evidence_failure(const struct evidence *evidence, const struct event *event,
+				  const char *kind, enum guilt guilt);
 /* Takes an mpi.error. @caller is the event's own, or that of the errors that it counts. */
 void evidence_add_error(struct evidence *evidence, const struct event *error, const char *caller);
 /* Takes any other failure or warning. */
