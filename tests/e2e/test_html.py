@@ -13,7 +13,7 @@ from harness.browser import CULPRIT, chromium, write_wide_job
 from harness.builder import line_of
 from harness.gpu import BLAS, DEBIAN, code_object
 from harness.mpi import OPENMPI
-from harness.process import wait_until
+from harness.process import tool, wait_until
 from harness.written import Node, stack
 
 
@@ -124,7 +124,7 @@ def test_gpu_fault(record, show):
     assert "0x7e0000a00000" in page.texts("h1")[0] and "saxpy" in page.texts("h1")[0]
     assert {"Loads", "Faults"} <= set(page.texts(".lane > span"))
 
-    names = sorted(code_object(BLAS).kernels)
+    names = sorted(tool("c++filt", *code_object(BLAS).kernels).splitlines())
     for expected in [names, names[::-1]]:
         page.one("#kernels th button").send_keys(Keys.ENTER)
         assert page.texts("#kernels td:first-child") == expected

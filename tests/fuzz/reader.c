@@ -6,6 +6,7 @@
 #include "analysis/summary.h"
 #include "output/export/export.h"
 #include "output/export/timeline.h"
+#include "output/html/html.h"
 #include "output/report/text.h"
 #include "runtime/runtimes.h"
 
@@ -26,6 +27,7 @@ static void report(char *path)
 
 	while (reader && (event = reader_next(reader)))
 		selection_survey(selection, event, 0);
+	summary_keep_journal(summary);
 	selection_decide(selection, &text);
 	while (reader && (event = reader_next(reader))) {
 		selection_filter(selection, event);
@@ -37,6 +39,7 @@ static void report(char *path)
 	report_put_text(&text, &tree->fields, false);
 	if (memchr(text.data, '\033', text.size))
 		abort();
+	report_put_html(&text, &tree->fields);
 	if (reader)
 		reader_close(reader);
 	selection_free(selection);
@@ -47,7 +50,8 @@ static void report(char *path)
 static void export(char *path, struct output *(*open_output)(const struct export_target *target))
 {
 	struct buf advice = {};
-	struct export_target target = { NULL, "out", reader_open(&path, 1, 2), .advice = &advice };
+	struct export_target target = { NULL, "/nonexistent/out", reader_open(&path, 1, 2),
+					.advice = &advice };
 	struct timeline timeline = {};
 	const struct event *event;
 	struct output *output;

@@ -26,6 +26,8 @@ function eventNodes(title, event) {
   return event && [
     element("h3", title),
     element("p.faint", `${event.type} of ${who} ${event.pid} on ${event.host} at ${event.time}`),
+    element("p", [event.function, event.class, event.exception, event.caller && `at ${event.caller}`]
+      .filter(Boolean).join(" ")),
     [event.message, event.detail, event.reason].map((text) => text && element("pre", text)),
     frameList(marked(event.stack)),
     event.stack_truncated && element("p.faint", "The stack was cut short."),
