@@ -11,7 +11,7 @@
 
 #define MEMORY_MAX (4 * GIB)
 
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED true
 
 /* A forged count can ask a parser for any amount. Without a sanitizer, that just fails. */
