@@ -77,12 +77,12 @@ struct fs_context *fs_context_create(pid_t pid, pid_t ancestor)
 	__auto_close int folder = procfs_open(pid);
 	__auto_free char *cgroup = NULL;
 
+	fs->made_at = now_ns();
 	if (!hold_root(fs, folder)) {
 		__auto_close int other = procfs_open(ancestor);
 
 		hold_root(fs, other);
 	}
-	fs->made_at = now_ns();
 	if (folder < 0)
 		return fs;
 	fs->cwd = hold(fs, folder, "cwd", O_PATH);

@@ -276,6 +276,21 @@ static bool begin(struct examination *examination)
 	return process->fs || process->wants_fs;
 }
 
+/* While it is being examined, the process may become another user or enter a container. */
+static void drop_stale_fs(struct examination *examination, const struct mapping *mapping)
+{
+	const struct fs_context *fs = examination->fs;
+	LOCK_PROCESSES();
+
+	if (!fs || mapping->since < fs->made_at ||
+	    (!examination->owns_fs && examination->process->exec_time < fs->made_at))
+		return;
+	if (examination->owns_fs)
+		fs_context_free(examination->fs);
+	examination->fs = NULL;
+	examination->owns_fs = false;
+}
+
 static bool is_included(const struct traced_process *process)
 {
 	return targets_include(process->pid) ||
@@ -294,8 +309,10 @@ void examine_process(struct planning *planning, struct libraries *libraries, str
 			    job->process->pid);
 		return;
 	}
-	while (take_mapping(&examination, claim_unexamined, &mapping))
+	while (take_mapping(&examination, claim_unexamined, &mapping)) {
+		drop_stale_fs(&examination, &mapping);
 		examine_mapping(&examination, &mapping);
+	}
 	if (examination.owns_fs)
 		fs_context_free(examination.fs);
 }
