@@ -50,6 +50,12 @@ def test_its_events_fit_the_schema(recording):
 
 def test_report(accelsnoop):
     run, old = accelsnoop("report", "--json", "recording"), json.loads(expected("report.json"))
+    # That version's load times were wrong: they left out the freeze.
+    hsa = old["hsa"]
+    [freeze] = [row for row in hsa["functions"] if row["function"] == "hsa_executable_freeze"]
+    hsa["load_ns"] += freeze["total_ns"]
+    for row in hsa["largest_objects"] + hsa["slowest_objects"]:
+        row["total_ns"] = row["max_ns"] = hsa["load_ns"]
     assert (narrowed(json.loads(run.stdout), old), run.stderr) == (old, "")
     text = accelsnoop("report", "recording").stdout
     assert all(fact in text for fact in ["solver.c:20", "gfx90a", "OUTPUT_TENSOR"])
