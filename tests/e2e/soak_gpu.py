@@ -30,8 +30,8 @@ def test_eight_processes_fit_in_a_gigabyte(start_record, accelsnoop, tmp_path):
              accelsnoop("resolve", "--json", run.dir, "*").stdout.splitlines()]
     assert len(found) == PROCESSES * count and all("line" in kernel for kernel in found)
 
-    advice = accelsnoop("export", "--format", "perf", "--kernels", "csrsv_kernel", "-o", "out",
-                        run.dir).stderr
+    advice = accelsnoop("export", "--format", "perf", "--kernels", "csrsv_kernel<1024u, 64u, true",
+                        "-o", "out", run.dir).stderr
     inject, report = re.findall(r"^  (perf inject .*|perf report .*srcline.*)$", advice, re.M)
     assert "csrsv_kernel" in tool("sh", "-ec", f"{inject}; {report}", cwd=tmp_path,
                                   env={"HOME": tmp_path})

@@ -6,6 +6,9 @@
 #include "inspect/gpu/code_object.h"
 #include "inspect/gpu/kernel.h"
 
+/* Each may take milliseconds in a large object, and the inspector has a time limit. */
+#define ADDRESSES_AT_ONCE 64
+
 /* Code that belongs to no line gets that of the call which it was inlined at. */
 static void add_source(struct code_sources *sources, struct value *fields)
 {
@@ -18,7 +21,7 @@ static void add_source(struct code_sources *sources, struct value *fields)
 	}
 }
 
-/* These all have one object, so it is read once. */
+/* These all have one object, so it is read once. It overwrites the list. */
 static void complete(struct inspector *inspector, struct reader *reader, struct holder **holders,
 		     size_t count)
 {
@@ -29,14 +32,25 @@ static void complete(struct inspector *inspector, struct reader *reader, struct 
 	struct code_sources sources = {};
 	struct code_object object = {};
 	int err = fd < 0 ? fd : code_object_read(inspector, fd, &object);
+	size_t wanted = 0;
 
-	for (size_t i = 0; i < count; i++)
-		addresses[i] = resolution_complete(holders[i], err ? NULL : &object);
-	err = err ?: code_sources_read(inspector, fd, addresses, count, &sources);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t address = resolution_complete(holders[i], object.summary ? &object : NULL);
+
+		/* A name may match thousands of kernels, and their first lines say enough. */
+		if (address && !value_get(&holders[i]->answer->fields, "descriptor")) {
+			addresses[wanted] = address;
+			holders[wanted++] = holders[i];
+		}
+	}
+	for (size_t i = 0; i < wanted && !err; i++) {
+		if (i % ADDRESSES_AT_ONCE == 0)
+			err = code_sources_read(inspector, fd, addresses + i,
+						MIN(wanted - i, ADDRESSES_AT_ONCE), &sources);
+		add_source(&sources, &holders[i]->answer->fields);
+	}
 	if (err && name)
 		log_warning("no source lines, as %s cannot be read: %s", path, strerror(-err));
-	for (size_t i = 0; i < count; i++)
-		add_source(&sources, &holders[i]->answer->fields);
 	buf_free(&sources.answer);
 	code_object_free(&object);
 }
