@@ -7,7 +7,7 @@ UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 SCDOC ?= scdoc
 
 DEPLOY_FILES := $(filter-out %.in %.bash,$(wildcard deploy/*.* deploy/*/*))
-DOC_FILES := $(wildcard README.md docs/*.md docs/*.json)
+DOC_FILES := $(wildcard README.md CONTRIBUTING.md docs/*.md docs/*.json)
 ROOT_DIR = $(DESTDIR)$(PREFIX)
 PACKAGES_deb = $(PACKAGES_build) build-essential debhelper scdoc
 
