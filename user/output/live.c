@@ -157,6 +157,8 @@ static bool is_worth_a_line(struct live *live, const struct event *event)
 		return !event_is(event, "start");
 	if (event_level(event) != LEVEL_ROUTINE)
 		return !only_ends_failure(live, event);
+	if (event_is(event, "attach"))
+		return value_first(value_get(&event->fields, "missing"));
 	return event->about->is_noteworthy || event_is(event, "end");
 }
 
