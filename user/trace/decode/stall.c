@@ -148,7 +148,9 @@ void stall_note_sample(const struct hit *hit)
 	vec_for_each(wait, &member->waits) {
 		if (wait->head.tid != record->head.tid)
 			continue;
-		if (is_in_call && stack->caller->address == wait->return_address &&
+		/* A stack that was cut short does not show that the thread has left the call. */
+		if ((!stack->is_whole ||
+		     (is_in_call && stack->caller->address == wait->return_address)) &&
 		    !task_has_passed(wait->watch))
 			return;
 		end_wait(member, wait);
