@@ -82,3 +82,31 @@ def test_a_file_system_that_hangs(cleanup, spawn, start_record, paused, emitter,
     assert event["caller"].startswith("emitter.c:")
     assert tags(run.stop(signal.SIGTERM).events) == [1001, 2001]
     assert "second.so" in losses(run, "library") and str(hung) in losses(run, "stack")
+
+
+@pytest.mark.parametrize("is_known", [True, False], ids=["known", "unseen"])
+def test_a_process_that_ends_while_it_is_examined(cleanup, spawn, start_record, paused, emitter,
+                                                  tmp_path, is_known):
+    source = emitter.copy_library(tmp_path / "source")
+    daemon = cleanup.enter_context(fuse_mount(spawn, source.parent, tmp_path / "fuse"))
+    library = emitter.copy_library(tmp_path / "late")
+    other = paused(emitter.unlinked, "pause", f"open={library}", "pause")
+    victim = paused(emitter.unlinked, "pause", f"open={tmp_path / 'fuse' / source.name}",
+                    f"open={library}", "pause")
+    run = start_record("--stacks", "none", "-p", f"{other.pid},{victim.pid}")
+    if is_known:
+        other.send()
+        run.wait_event("attach", library=str(library))
+    with run.stopped():
+        victim.send()
+        victim.wait_output("paused", 2)
+        daemon.signal(signal.SIGSTOP)
+    victim.signal(signal.SIGKILL)
+    if is_known:
+        run.wait_event("process.exit", pid=victim.pid, signal=signal.SIGKILL)
+    else:
+        run.wait_event("lost", where="library")
+    daemon.signal(signal.SIGCONT)
+    if not is_known:
+        run.wait_event("lost", where="process")
+        assert f"process {victim.pid} has ended before" in losses(run.stop(), "process")

@@ -95,6 +95,11 @@ struct decoder_process *decoder_process_of(struct decoder *decoder, struct trace
 
 static bool maps_runtime(const struct traced_process *traced)
 {
+	/* The watcher is behind. Only it knows whether the process is in the chosen cgroup. */
+	if (traced->queued_at && !kernel_settings()->cgroup)
+		vec_for_each(mapping, &traced->mappings)
+			if (mapping->file->library && mapping->since >= traced->exec_time)
+				return true;
 	return traced->mapped_runtime_at > traced->exec_time;
 }
 
@@ -172,6 +177,12 @@ void decoder_process_found(struct decoder *decoder, struct traced_process *trace
 	struct decoder_process *process = decoder_process_of(decoder, traced, now_ns());
 
 	unfollow(traced->pid);
+	if (traced->was_passed_over)
+		loss_admit(
+			"process", traced->pid,
+			"process %d has ended before its libraries were recognised, so its end is not recorded",
+			traced->pid);
+	traced->was_passed_over = false;
 	if (!process || process->is_introduced)
 		return;
 	origin_read_ancestors(traced->pid, &process->fs.facts);
@@ -326,6 +337,7 @@ static struct decoder_process *take_exit(struct decoder *decoder, pid_t pid, uin
 	watcher_catch_up(decoder->watcher, traced, false);
 	if (traced->decoded || maps_runtime(traced))
 		return traced->decoded ?: create(decoder, traced, time);
+	traced->was_passed_over = traced->queued_at;
 	process_unlist(traced);
 	return NULL;
 }

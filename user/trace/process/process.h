@@ -34,6 +34,7 @@ struct traced_process {
 	uint64_t mapped_runtime_at;
 	bool wants_fs, is_adoption_owed, is_queued;
 	unsigned int watcher_jobs; /* waiting or running */
+	bool was_passed_over; /* the decoder has met its exit, and could not wait for the watcher */
 	uint64_t queued_at; /* 0 when the watcher has nothing left to do here */
 
 	/* The decoder's own. */
