@@ -24,6 +24,7 @@ static const char *const metric_keys[METRIC_COUNT] = {
 	".sgpr_spill_count",
 	".group_segment_fixed_size",
 	".private_segment_fixed_size",
+	".agpr_count",
 };
 
 /* Loaded whole, at 0. */

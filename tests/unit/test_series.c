@@ -67,8 +67,9 @@ static void histograms_are_cumulative_seconds(void **state __maybe_unused)
 
 static void addresses(void **state __maybe_unused)
 {
-	static const char *const good[] = { "9464", "0.0.0.0:1", "localhost:65535", "[::1]:80" };
-	static const char *const bad[] = { "", "0", "65536", "-1", "80x", ":80", "::1:80", "host" };
+	static const char *const good[] = { "9464", "0.0.0.0:1", "localhost:65535", "[::1]:80",
+					    ":80" };
+	static const char *const bad[] = { "", "0", "65536", "-1", "80x", ":", "::1:80", "host" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(good); i++)
 		assert_true(http_address_is_valid(good[i]));
