@@ -51,6 +51,7 @@ soak: deps-test
 	+@$(call then_give_back,$(SUBMAKE) all fixtures)
 	@ACCELSNOOP=$(BUILD)/accelsnoop SOAK_SECONDS=$(SOAK_SECONDS) \
 		$(RUN_TESTS) -- $(wildcard tests/e2e/soak*.py) -s $(PYTEST_FLAGS)
+	+@$(if $(PYTEST_FLAGS),,$(SUBMAKE) test-sanitize && $(SUBMAKE) test-matrix)
 
 # clang, unlike gcc, objects to the arithmetic on a null pointer in glibc's obstack macros.
 FUZZING := BUILD=$(BUILD)/fuzz CC=$(CLANG) SANITIZE=fuzzer-no-link,address,undefined \

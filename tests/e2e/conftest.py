@@ -20,6 +20,7 @@ import os
 import re
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -48,8 +49,11 @@ def pytest_sessionfinish():
 
 
 def pytest_collection_modifyitems(items):
-    """Marks the tests of builds that are not Debian's, for `-m matrix`."""
+    """Marks the tests of builds that are not Debian's, for `-m matrix`, and draws the sample."""
+    one_in = int(os.environ.get("ONE_IN", 1))
     for item in items:
+        if zlib.crc32(item.nodeid.encode()) % one_in:
+            item.add_marker(pytest.mark.skip(reason=f"outside the sample of ONE_IN={one_in}"))
         params = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if any(isinstance(p, mpi_builds.Mpi) and p.prefix for p in params):
             item.add_marker("matrix")
