@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Whom a blocked rank waits for, held to what the rank itself has printed."""
+import contextlib
 import json
 import os
 import signal
@@ -58,7 +59,8 @@ def hang(start_record, accelsnoop):
         # Stopped first, so that none hears of another's end.
         for number in signal.SIGSTOP, signal.SIGKILL:
             for stack in living.values():
-                os.kill(stack["pid"], number)
+                with contextlib.suppress(ProcessLookupError):  # The launcher was quicker.
+                    os.kill(stack["pid"], number)
         return told, living, main_threads(run.wait(None).events)
     return run
 
