@@ -88,6 +88,10 @@ def stacks_once(root, accelsnoop):
 @pytest.mark.slow
 @pytest.mark.parametrize("how", HANGS)
 def test_the_stacks_of_a_job_that_was_never_traced(mpi, hangs, spawn, stacks_once, how):
+    if how == "collectives" and mpi.is_intel:
+        pytest.skip("Intel MPI matches a barrier with an all-reduce, and does not hang")
+    if how == "finalizes" and mpi.name.startswith("mpich-4.2"):
+        pytest.skip("this MPI_Finalize does not wait for the other ranks")
     job = spawn(*hangs(mpi, how), env=mpi.env)
     pids = rank_pids(job)
     events = stacks_once(job.pid, expected_places(how))

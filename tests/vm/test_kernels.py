@@ -128,11 +128,12 @@ def test_endings(guest):
 def test_a_hang(guest):
     run = guest.scenario("hang", status=1)
     asked = event_lines.parse((guest.folder / "hang/stacks.jsonl").read_bytes())
-    assert run.events.one("job.stall_end")["cause"] == "exit"
+    # An emulated MPI_Init may be slow enough for a stall of its own.
+    assert run.events.of("job.stall_end")[-1]["cause"] == "exit"
     for events, trigger in (run.events, "stall"), (asked, "request"), (run.events, "kill"):
         for rank, function in enumerate(["MPI_Allreduce", "MPI_Recv"]):
             place = f"halo.c:{line_of('../demo/halo.c', function)}"
-            stack = events.one("process.stack", trigger=trigger, rank=rank, caller=place)
+            stack = events.of("process.stack", trigger=trigger, rank=rank, caller=place)[-1]
             assert stack["function"] == function
 
 
