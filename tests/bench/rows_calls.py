@@ -92,7 +92,7 @@ def flood(bench: Bench) -> Iterator[Line]:
         return end["lost"]
 
     counts, shares = compare(
-        3, lost, lambda: 100 - 100 * theirs.bpftrace("loader.bt")[1] / theirs.count)
+        10, lost, lambda: 100 - 100 * theirs.bpftrace("loader.bt")[1] / theirs.count)
     yield Line(f"Lost of {ours.count:,} loader calls from two threads, default settings",
                f"{counts.show()}; bpftrace {shares.show('%')} of {theirs.count:,}", None, "0",
                not any(counts))

@@ -46,7 +46,7 @@ def start(bench: Bench) -> Iterator[Line]:
         return time.monotonic() - began
 
     times, peer_times = compare(21, ours, theirs)
-    yield versus("`record -- true`, start to exit", times, "bpftrace", peer_times, "s", 0.5)
+    yield versus("`record -- true`, start to exit", times, "bpftrace", peer_times, "s", 0.4)
 
 
 def attach(bench: Bench) -> Iterator[Line]:
@@ -105,6 +105,7 @@ def idle(bench: Bench) -> Iterator[Line]:
     (percent, size), (peer_size,) = map(columns, alternate(3, ours, theirs))
     yield at_most("`-a` on an idle node, CPU", percent, "% of a core", 0.1)
     yield versus("`-a` on an idle node, memory", size, "bpftrace", peer_size, "MB", 0.3)
+    yield at_most("`-a` on an idle node, memory", size, "MB", 25)
 
 
 def repeated(count: int, *command: Any) -> list:
