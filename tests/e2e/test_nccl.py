@@ -8,11 +8,12 @@ import pytest
 from harness.gpu import Rocr, folders_with, report_of, symbols_in
 
 pytestmark = pytest.mark.matrix
+LIBRARIES = [pytest.param(libs / library, id=name) for library in ("libnccl.so.2", "librccl.so.1")
+             for name, libs in folders_with(library)]
+ABSENT = pytest.mark.skip(reason="Debian 12 has no NCCL or RCCL (make test-matrix has both)")
 
 
-@pytest.fixture(scope="module", params=[
-    pytest.param(libs / library, id=name) for library in ("libnccl.so.2", "librccl.so.1")
-    for name, libs in folders_with(library)])
+@pytest.fixture(scope="module", params=LIBRARIES or [pytest.param(None, marks=ABSENT)])
 def library(request):
     return request.param
 
