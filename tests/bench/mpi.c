@@ -103,7 +103,7 @@ static __attribute__((noinline)) void crash_below(size_t bytes)
 	puts("ready");
 	sigemptyset(&go);
 	sigsuspend(&go);
-	*(volatile char *)(long)padding[0] = 1;
+	*(volatile char *)(long)padding[0] = 1; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 int main(int argc, char **argv)

@@ -67,7 +67,7 @@ def test_a_node_that_sends_nothing_is_named(cluster):
     wait_until(lambda: list(cluster.results.glob(f".pending/{job}/running/n2*")), "n2's keeper")
     cluster.hosts["n2"].shell(f"""
         keeper=$(pgrep -of '[k]eep /var/spool/accelsnoop/{job}[.]')
-        kill -KILL $(pgrep -s $(ps -o sid= $keeper))""")
+        kill -KILL $(pgrep -s $(ps -o sid= $keeper)) || true  # Some end by themselves.""")
     cluster.run("touch go")
     verdict = cluster.verdict(job)
     assert "no recording has come from n2" in verdict and "MPI_Send" in verdict

@@ -120,8 +120,8 @@ static void take_thread(const struct request *request, pid_t tid, struct buf *re
 	__auto_close int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct thread_record record = { { .pid = request->pid, .tid = tid, .kind = RECORD_THREAD },
 					.trigger = request->trigger };
+	struct task_look look = {};
 	struct task_status status;
-	struct task_look look;
 
 	for (int tries = 0; tries < TRIES_MAX; tries++) {
 		int err = folder < 0 ? -errno : task_look(folder, &look);
