@@ -75,7 +75,7 @@ def test_kernels_of_several_processes_in_a_moved_recording(record, accelsnoop, p
     assert re.findall(r"^\t(\w+)", listing.partition("s_endpgm")[0], re.M) == re.findall(
         r"^ +\d+\.\d+ : +\w+: +(\w+)", annotate.split("<reverse>:")[1].split("s_endpgm")[0], re.M)
     assert annotate.count("s_endpgm") == len(named)
-    assert re.search(r"reverse +blas\.cl:\d+", report)
+    assert re.search(r"blas\.cl:\d+ +\[\.\] reverse", report)
 
 
 def test_report_on_a_gpu_and_an_npu(record, accelsnoop):
