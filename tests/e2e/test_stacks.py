@@ -158,8 +158,8 @@ def test_a_stack_beyond_the_limit_is_marked(record, emitter):
 
 @pytest.mark.parametrize("choice, with_stack", [
     ("none", set()),
-    ("default", {"mpi.error"}),
-    ("all", {"mpi.init", "mpi.error"}),
+    ("default", {"process.exit", "mpi.error"}),
+    ("all", {"process.exit", "mpi.init", "mpi.error"}),
 ])
 def test_stacks_option(record, build, choice, with_stack):
     command = MPICH.launch(1, MPICH.compile(build, "mpi/lifecycle.c"), "bad_send")
