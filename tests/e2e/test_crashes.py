@@ -162,6 +162,18 @@ def test_the_stack_of_a_thread_that_cannot_run(root, paused, accelsnoop, ending,
     assert events.one("process.stack", tid=target.pid, state=state)["caller"] == place(mark)
 
 
+def test_a_thread_on_its_way_into_a_library(root, paused, accelsnoop, ending):
+    target = paused(ending, "spins_in_stub")
+
+    def has_arrived():
+        run = accelsnoop("stacks", "--json", "-p", target.pid)
+        stack = event_lines.parse(run.stdout_bytes).one("process.stack")
+        return stack.get("caller") == place("spins_in_stub") and stack
+    stack = wait_until(has_arrived, "the line of the call")
+    assert [frame["symbol"] for frame in stack["stack"][:2]] == ["spins_in_stub", "main"]
+    assert not stack.get("stack_truncated")
+
+
 def test_a_thread_without_a_stack_is_listed(root, paused, accelsnoop, ending):
     target = paused(ending, "loses_its_stack")
     wait_asleep(target.pid)

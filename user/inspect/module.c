@@ -185,6 +185,19 @@ static Dwarf_Frame *find_rules(struct module *module, uint64_t address)
 	return NULL;
 }
 
+static bool is_stub(const struct elf_file *file, uint64_t address)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
+		    address - header.sh_addr < header.sh_size)
+			return !elf_getshdrstrndx(file->elf, &names) &&
+			       strstr(elf_strptr(file->elf, names, header.sh_name) ?: "", "plt");
+	return false;
+}
+
 static void describe(struct module *module, struct location *location)
 {
 	const struct function_symbol *symbol =
@@ -196,6 +209,7 @@ static void describe(struct module *module, struct location *location)
 	places[count - 1].function = symbol ? symbol->name : NULL;
 	location->symbol_address = symbol ? symbol->address : 0;
 	location->rules = find_rules(module, location->address);
+	location->is_stub = !symbol && is_stub(&module->file, location->address);
 	location->place_count = count;
 	location->places = xresize(NULL, count, sizeof(*location->places));
 	for (size_t i = 0; i < count; i++)

@@ -17,6 +17,7 @@ static inline uint64_t module_id_of(uint32_t serial, uint32_t user)
 struct location {
 	uint64_t address; /* within the module */
 	Dwarf_Frame *rules; /* for unwinding; NULL where there are none */
+	bool is_stub; /* in a procedure linkage table */
 	uint64_t symbol_address;
 	size_t place_count;
 	struct located_place {

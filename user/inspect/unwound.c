@@ -13,6 +13,21 @@ const struct location *stack_locate(const struct stack_input *input, uint64_t ad
 	return *module ? module_locate(*module, address - mapping->start + mapping->offset) : NULL;
 }
 
+/* A stub only jumps on, so it is no frame. Not every linker gives it rules. */
+static bool leave_stub(const struct unwound *stack, struct unwinder *unwinder)
+{
+	struct unwinder caller = *unwinder;
+
+	if (unwind_wild_call(&caller) != UNWIND_CALLER)
+		return false;
+	unwind_restore_ip(&caller);
+	if (stack_find_mapping(stack->input, caller.registers.ip - 1) >=
+	    stack->input->mapping_count)
+		return false;
+	*unwinder = caller;
+	return true;
+}
+
 static enum unwind_result step(struct unwound *stack, struct unwinder *unwinder,
 			       bool *has_registers)
 {
@@ -34,6 +49,10 @@ static enum unwind_result step(struct unwound *stack, struct unwinder *unwinder,
 	if (!is_mapped)
 		return unwind_wild_call(unwinder);
 	location = stack_locate(stack->input, instruction, &module);
+	if (location && location->is_stub && level->is_exact && leave_stub(stack, unwinder)) {
+		stack->count--;
+		return UNWIND_CALLER;
+	}
 	*has_registers &= location && location->rules;
 	return unwind_step(unwinder, location ? location->rules : NULL);
 }
