@@ -93,7 +93,8 @@ def test_the_service(installed, spawn, pid_namespace, build, tmp_path, group):
         spawn(*job, env=OPENMPI.env, namespace=pid_namespace).wait(None)
         service.popen.terminate()
         service.wait()
-    assert events.read_text().count('"caller":"lifecycle.c:') == 2
+    errors = [line for line in events.read_text().splitlines() if '"type":"mpi.error"' in line]
+    assert len(errors) == 2 and all('"caller":"lifecycle.c:' in line for line in errors)
     assert (events.group(), events.stat().st_mode & 0o777) == (group, 0o640)
 
 

@@ -26,10 +26,10 @@ def test_a_failed_init_has_its_cause(library, build, record):
     assert re.fullmatch(".*pml.* failed: Not found", error["detail"]) and "peer_lost" not in error
 
 
-@pytest.mark.parametrize("library", [mpi for mpi in OPEN_MPIS if mpi.name.startswith("openmpi-5")],
-                         ids=lambda mpi: mpi.name)
+@pytest.mark.parametrize("library", OPEN_MPIS, ids=lambda mpi: mpi.name)
 def test_a_lost_connection_is_marked_as_such(library, build, start_record):
-    """Before 5.0, Open MPI waits on."""
+    if not library.name.startswith("openmpi-5"):
+        pytest.skip("before 5.0, Open MPI waits on when it has lost a connection")
     env = library.env | {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
     run = start_record("--", *library.launch(2, library.compile(build, SOURCE), "killed"), env=env)
     [error] = run.wait_event("mpi.error", rank=0)
