@@ -125,8 +125,15 @@ def load(bench: Bench) -> Iterator[Line]:
 
     def measure(way: str) -> list[Samples]:
         command = DEBIAN.driver("clock", way, path, "freeze", "clock")
-        return compare(5, lambda: bench.traced_ns(command, "hsa.kernel", kernels) / 1e9,
-                       lambda: elapsed_ns(bench.run(*command)) / 1e9)
+
+        def traced() -> float:
+            """The program lives on, since an object that was not copied in time is fetched."""
+            with bench.collector("-q", "--", *command, "pause") as collector:
+                collector.wait_event("hsa.load")
+                collector.send()
+                require_all(collector.wait(timeout=TIMEOUT), "hsa.kernel", kernels)
+                return elapsed_ns(collector) / 1e9
+        return compare(5, traced, lambda: elapsed_ns(bench.run(*command)) / 1e9)
 
     for way, source in ("file", "a file"), ("memory", "memory"):
         traced, untraced = measure(way)
