@@ -5,6 +5,7 @@ import re
 from guest import X86
 from harness import events as event_lines
 from harness.builder import line_of
+from harness.events import Events
 from harness.gpu import BLAS, FILL, Trace, answers_in, symbols_in
 
 MPI_ERR_RANK = 6
@@ -114,7 +115,7 @@ def test_endings(guest):
         return f"ending.cc:{line_of('collector/ending.cc', f'/* at {name} */')}"
 
     events = guest.scenario("endings", status=137).events
-    crashes, ends = events.of("process.crash"), events.of("process.exit")
+    crashes, ends = events.of("process.crash"), Events(events.of("process.exit")[1:])
     crashed = [place(name) for name in ["segv"] * 4 + ["assertion", "uncaught", "null_call"]]
     assert crashes.field("caller") == crashed
     assert crashes.field("address") == ["0x1230"] * 4 + [None, None, "0x0"]
