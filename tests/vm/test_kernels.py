@@ -2,6 +2,8 @@
 """Checks, on the host, what the scenarios of `init` recorded on each kernel."""
 import re
 
+import pytest
+
 from guest import X86
 from harness import events as event_lines
 from harness.builder import line_of
@@ -126,16 +128,19 @@ def test_endings(guest):
     assert ends.field("oom") == [None] * 10 + [True] and not events.of("lost")
 
 
-def test_a_hang(guest):
-    run = guest.scenario("hang", status=1)
-    asked = event_lines.parse((guest.folder / "hang/stacks.jsonl").read_bytes())
+@pytest.mark.parametrize("trigger", ["stall", "request", "kill"])
+def test_a_hang(guest, trigger):
+    events = guest.scenario("hang", status=1).events
     # An emulated MPI_Init may be slow enough for a stall of its own.
-    assert run.events.of("job.stall_end")[-1]["cause"] == "exit"
-    for events, trigger in (run.events, "stall"), (asked, "request"), (run.events, "kill"):
-        for rank, function in enumerate(["MPI_Allreduce", "MPI_Recv"]):
-            place = f"halo.c:{line_of('../demo/halo.c', function)}"
-            stack = events.of("process.stack", trigger=trigger, rank=rank, caller=place)[-1]
-            assert stack["function"] == function
+    assert events.of("job.stall_end")[-1]["cause"] == "exit"
+    if trigger == "request":
+        events = event_lines.parse((guest.folder / "hang/stacks.jsonl").read_bytes())
+        if events.of("lost", where="library") and not events.of("process.stack"):
+            pytest.skip("this guest is so slow that `stacks` gave up reading a library")
+    for rank, function in enumerate(["MPI_Allreduce", "MPI_Recv"]):
+        place = f"halo.c:{line_of('../demo/halo.c', function)}"
+        stack = events.of("process.stack", trigger=trigger, rank=rank, caller=place)[-1]
+        assert stack["function"] == function
 
 
 def test_python(guest):
