@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What an ordinary user finds after each kind of job, having done nothing for it."""
+import os
 import shutil
 
 import pytest
@@ -108,7 +109,9 @@ def test_a_healthy_job_leaves_one_small_file(cluster):
     job = cluster.submit(FOUR_RANKS, "srun solver healthy")
     verdict = cluster.verdict(job)
     assert "0-3" in verdict and len(verdict) < 2000
-    wait_until(lambda: [path.name for path in cluster.results.rglob(f"{job}*")] == [f"{job}.txt"],
+    # Unlike rglob, walk passes over a folder that goes meanwhile.
+    wait_until(lambda: [name for _, folders, files in os.walk(cluster.results)
+                        for name in folders + files if name.startswith(job)] == [f"{job}.txt"],
                "the rest to go")
     for name in NODES:
         assert cluster.hosts[name].shell(f"find /var/spool/accelsnoop -name '{job}.*'") == ""
