@@ -1,16 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "inspect/callee.h"
 
-static uint32_t word_at(const struct elf_file *file, uint64_t address)
-{
-	const void *stored = elf_at(file, address, sizeof(uint32_t));
-	uint32_t word = 0;
-
-	if (stored)
-		memcpy(&word, stored, sizeof(word));
-	return word;
-}
-
 static const char *import_among(const struct elf_file *file, int64_t table_tag, int64_t size_tag,
 				size_t first, uint64_t slot)
 {
@@ -53,20 +43,20 @@ struct callee callee_at(const struct elf_file *file, uint64_t address)
 
 uint64_t callee_slot(const struct elf_file *file, uint64_t address)
 {
-	address += word_at(file, address) == X86_ENDBR64 ? 4 : 0;
-	address += (uint8_t)word_at(file, address) == X86_BND;
-	if ((uint16_t)word_at(file, address) != X86_JUMP_THROUGH)
+	address += elf_word_at(file, address) == X86_ENDBR64 ? 4 : 0;
+	address += (uint8_t)elf_word_at(file, address) == X86_BND;
+	if ((uint16_t)elf_word_at(file, address) != X86_JUMP_THROUGH)
 		return 0;
-	return address + 6 + (int32_t)word_at(file, address + 2);
+	return address + 6 + (int32_t)elf_word_at(file, address + 2);
 }
 
 struct callee callee_before(const struct elf_file *file, uint64_t address)
 {
-	uint64_t target = address + (int32_t)word_at(file, address - 4);
+	uint64_t target = address + (int32_t)elf_word_at(file, address - 4);
 
-	if ((uint8_t)word_at(file, address - 5) == X86_CALL)
+	if ((uint8_t)elf_word_at(file, address - 5) == X86_CALL)
 		return callee_at(file, target);
-	if ((uint16_t)word_at(file, address - 6) == X86_CALL_THROUGH)
+	if ((uint16_t)elf_word_at(file, address - 6) == X86_CALL_THROUGH)
 		return through(file, target);
 	return (struct callee){};
 }
@@ -86,9 +76,9 @@ uint64_t callee_slot(const struct elf_file *file, uint64_t address)
 	uint32_t page, load;
 	int64_t pages;
 
-	address += word_at(file, address) == ARM64_BTI_C ? 4 : 0;
-	page = word_at(file, address);
-	load = word_at(file, address + 4);
+	address += elf_word_at(file, address) == ARM64_BTI_C ? 4 : 0;
+	page = elf_word_at(file, address);
+	load = elf_word_at(file, address + 4);
 	if ((page & ARM64_ADRP_MASK) != ARM64_ADRP_X16 ||
 	    (load & ARM64_LDR_MASK) != ARM64_LDR_X17_X16)
 		return 0;
@@ -98,7 +88,7 @@ uint64_t callee_slot(const struct elf_file *file, uint64_t address)
 
 struct callee callee_before(const struct elf_file *file, uint64_t address)
 {
-	uint32_t call = word_at(file, address - 4);
+	uint32_t call = elf_word_at(file, address - 4);
 
 	if ((call & ARM64_BL_MASK) != ARM64_BL)
 		return (struct callee){};

@@ -65,6 +65,16 @@ const char *elf_string_at(const struct elf_file *file, uint64_t address)
 	return text && memchr(text, 0, (const char *)file->data + file->size - text) ? text : NULL;
 }
 
+uint32_t elf_word_at(const struct elf_file *file, uint64_t address)
+{
+	const void *stored = elf_at(file, address, sizeof(uint32_t));
+	uint32_t word = 0;
+
+	if (stored)
+		memcpy(&word, stored, sizeof(word));
+	return word;
+}
+
 bool elf_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
 {
 	for (size_t i = 0; i < file->segment_count; i++) {

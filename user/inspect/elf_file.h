@@ -41,6 +41,8 @@ void elf_close(struct elf_file *file);
 const void *elf_at_offset(const struct elf_file *file, uint64_t offset, uint64_t size);
 const void *elf_at(const struct elf_file *file, uint64_t address, uint64_t size);
 const char *elf_string_at(const struct elf_file *file, uint64_t address);
+/* 0 unless it is in the file. */
+uint32_t elf_word_at(const struct elf_file *file, uint64_t address);
 
 /* The first segment of @type, or NULL. */
 const Elf64_Phdr *elf_segment(const struct elf_file *file, uint32_t type);

@@ -3,28 +3,18 @@
 
 #include <libiberty/demangle.h>
 
-static uint32_t word_at(const struct elf_file *file, uint64_t address)
-{
-	const void *stored = elf_at(file, address, sizeof(uint32_t));
-	uint32_t word = 0;
-
-	if (stored)
-		memcpy(&word, stored, sizeof(word));
-	return word;
-}
-
 /* Touches three pages or so, which matters when every library of a node is asked. */
 static const Elf64_Sym *find_hashed(const struct elf_file *file, uint64_t table, const char *name)
 {
-	uint64_t bucket_count = word_at(file, table), first = word_at(file, table + 4);
-	uint64_t buckets = table + 16 + word_at(file, table + 8) * 8ULL;
+	uint64_t bucket_count = elf_word_at(file, table), first = elf_word_at(file, table + 4);
+	uint64_t buckets = table + 16 + elf_word_at(file, table + 8) * 8ULL;
 	uint32_t hash = elf_gnu_hash(name);
 
 	if (!bucket_count)
 		return NULL;
-	for (uint64_t i = word_at(file, buckets + hash % bucket_count * 4);
+	for (uint64_t i = elf_word_at(file, buckets + hash % bucket_count * 4);
 	     i && i >= first && i < file->dynsym.count; i++) {
-		uint32_t link = word_at(file, buckets + (bucket_count + i - first) * 4);
+		uint32_t link = elf_word_at(file, buckets + (bucket_count + i - first) * 4);
 		const Elf64_Sym *symbol = &file->dynsym.symbols[i];
 
 		if ((link | 1) == (hash | 1) && symbol->st_shndx &&
