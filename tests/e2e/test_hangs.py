@@ -11,6 +11,7 @@ import pytest
 from harness import events as event_lines
 from harness.builder import line_of
 from harness.mpi import OPENMPI
+from harness.node import fuse_mount
 from harness.paths import FIXTURES
 from harness.process import tool, wait_until
 
@@ -141,6 +142,32 @@ def test_a_pid_without_ranks_is_refused(root, accelsnoop, spawn, tmp_path):
     assert not (tmp_path / "out").exists()
     assert "no such process" in accelsnoop("stacks", "-p", idle.wait().pid, status=1).stderr
     assert "-p PID or -a" in accelsnoop("stacks", status=2).stderr
+
+
+@pytest.fixture
+def on_fuse(root, cleanup, spawn, paused, emitter, tmp_path):
+    """A file system's daemon, and a process whose only runtime it serves."""
+    source = emitter.copy_library(tmp_path / "source")
+    daemon = cleanup.enter_context(fuse_mount(spawn, source.parent, tmp_path / "fuse"))
+    return daemon, paused(emitter.unlinked, f"open={tmp_path / 'fuse' / source.name}", "pause")
+
+
+@pytest.mark.slow
+def test_a_slow_file_system_is_waited_for(on_fuse, spawn, accelsnoop):
+    daemon, process = on_fuse
+    brake = spawn("strace", "-f", "-e", "trace=writev", "-e",
+                  "inject=writev:delay_enter=2s:when=1..4", "-p", daemon.pid)
+    wait_until(lambda: "attached" in brake.stderr, "strace")
+    events = event_lines.parse(accelsnoop("stacks", "--json", "-p", process.pid).stdout.encode())
+    assert events.of("process.stack", pid=process.pid) and not events.of("lost", where="library")
+
+
+@pytest.mark.slow
+def test_a_file_system_that_hangs_is_not_taken_for_no_ranks(on_fuse, accelsnoop):
+    daemon, process = on_fuse
+    daemon.signal(signal.SIGSTOP)
+    said = accelsnoop("stacks", "-p", process.pid, status=1).stderr
+    assert "may hang" in said and "there may be ranks" in said and "no ranks" not in said
 
 
 def test_a_whole_node(accelsnoop, paused, emitter, pid_namespace):

@@ -135,8 +135,6 @@ def test_a_hang(guest, trigger):
     assert events.of("job.stall_end")[-1]["cause"] == "exit"
     if trigger == "request":
         events = event_lines.parse((guest.folder / "hang/stacks.jsonl").read_bytes())
-        if events.of("lost", where="library") and not events.of("process.stack"):
-            pytest.skip("this guest is so slow that `stacks` gave up reading a library")
     for rank, function in enumerate(["MPI_Allreduce", "MPI_Recv"]):
         place = f"halo.c:{line_of('../demo/halo.c', function)}"
         stack = events.of("process.stack", trigger=trigger, rank=rank, caller=place)[-1]

@@ -106,7 +106,7 @@ void log_redirect(void (*write_line)(const char *line, size_t size))
 
 uint64_t clock_ns(clockid_t clock)
 {
-	struct timespec now;
+	struct timespec now = {};
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_S + now.tv_nsec;

@@ -43,12 +43,15 @@ struct stacks {
 	const char *folder;
 	bool as_json, shows_all;
 	struct output counter;
-	uint64_t taken;
+	uint64_t taken, losses;
 };
 
-static void count_stack(struct output *output, const struct event *event)
+static void count_event(struct output *output, const struct event *event)
 {
-	container_of(output, struct stacks, counter)->taken += event_is(event, "process.stack");
+	struct stacks *stacks = container_of(output, struct stacks, counter);
+
+	stacks->taken += event_is(event, "process.stack");
+	stacks->losses += event_is(event, "lost");
 }
 
 static int close_counter(struct output *output __maybe_unused)
@@ -58,7 +61,7 @@ static int close_counter(struct output *output __maybe_unused)
 
 static bool open_outputs(struct stacks *stacks, const char *folder)
 {
-	stacks->counter = (struct output){ .write = count_stack, .close = close_counter };
+	stacks->counter = (struct output){ .write = count_event, .close = close_counter };
 	return !folder_open(&(struct folder_options){ folder, .is_private = true }) &&
 	       (!stacks->folder || tracing_add_output(events_file_open(0))) &&
 	       tracing_add_output(&stacks->counter) &&
@@ -103,7 +106,11 @@ static int run(struct stacks *stacks)
 	}
 	has_run = open_outputs(stacks, stacks->folder ?: scratch) && take_stacks(stacks);
 	has_run &= !emit_close();
-	if (has_run && !stacks->taken) {
+	if (has_run && !stacks->taken && stacks->losses) {
+		log_error(
+			"no stacks: there may be ranks, but not all could be read (see the warnings)");
+		has_run = false;
+	} else if (has_run && !stacks->taken) {
 		log_error(
 			"no ranks: no process %s maps MPI or another traced runtime (see accelsnoop check)",
 			stacks->pids.count ? "among or below these" : "on this node");

@@ -30,6 +30,7 @@ static int spawn(struct inspector *inspector, int socket, int blame)
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
+	pid_t pid = 0;
 	int err;
 
 	if (high_socket < 0 || high_blame < 0)
@@ -42,8 +43,8 @@ static int spawn(struct inspector *inspector, int socket, int blame)
 	posix_spawn_file_actions_adddup2(&actions, high_socket, INSPECTOR_SOCKET);
 	posix_spawn_file_actions_adddup2(&actions, high_blame, INSPECTOR_BLAME);
 	posix_spawn_file_actions_addclosefrom_np(&actions, INSPECTOR_BLAME + 1);
-	err = posix_spawn(&inspector->pid, "/proc/self/exe", &actions, &attributes, arguments,
-			  environment);
+	err = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments, environment);
+	inspector->pid = pid;
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	return -err;
@@ -91,6 +92,14 @@ void inspector_stop(struct inspector *inspector)
 	close(inspector->socket);
 	munmap((void *)inspector->blame, sizeof(uint64_t));
 	inspector->pid = 0;
+}
+
+uint64_t inspector_cpu_ns(const struct inspector *inspector)
+{
+	pid_t pid = inspector->pid;
+	clockid_t clock;
+
+	return pid && !clock_getcpuclockid(pid, &clock) ? clock_ns(clock) : 0;
 }
 
 void inspector_read_as(struct inspector *inspector, const struct rights *user)

@@ -9,7 +9,7 @@
 
 /* Zero-initialise it. The child is started when first needed, and again after it has died. */
 struct inspector {
-	pid_t pid;
+	_Atomic pid_t pid;
 	int socket;
 	volatile uint64_t *blame;
 	/* After -ECHILD or -ETIME: the module at fault, or BLAME_REQUEST. */
@@ -45,6 +45,8 @@ void inspector_read_as(struct inspector *inspector, const struct rights *user);
 /* Ahead of the first request. */
 int inspector_start(struct inspector *inspector);
 void inspector_stop(struct inspector *inspector);
+/* The CPU time of the present child, or 0. Any thread may ask. */
+uint64_t inspector_cpu_ns(const struct inspector *inspector);
 
 static inline bool inspector_failed(int err)
 {

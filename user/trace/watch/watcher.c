@@ -208,6 +208,8 @@ struct watcher *watcher_start(const struct watcher_options *options,
 			     .context = watcher,
 			     .options = planning.options,
 			     .is_paused = true,
+			     /* A single look has no later in which to make up for a file. */
+			     .is_patient = options->without_probes,
 			     .has_work = PTHREAD_COND_INITIALIZER,
 			     .progress = PTHREAD_COND_INITIALIZER },
 	};

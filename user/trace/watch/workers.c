@@ -97,16 +97,37 @@ static void admit_stuck(struct watch_job *job)
 			*job->path ? job->path : "a process's files");
 }
 
+static void note_running(struct worker *worker, uint64_t now)
+{
+	uint64_t cpu_ns = inspector_cpu_ns(&worker->planning.inspector);
+	clockid_t clock;
+
+	if (!pthread_getcpuclockid(worker->thread, &clock))
+		cpu_ns += clock_ns(clock);
+	if (cpu_ns != worker->cpu_ns)
+		worker->ran_at = now;
+	worker->cpu_ns = cpu_ns;
+}
+
+static bool has_got_stuck(struct worker *worker, uint64_t now)
+{
+	if (!worker->job || worker->job->is_stuck)
+		return false;
+	if (worker->pool->is_patient)
+		note_running(worker, now);
+	return now > MAX(worker->job->step_at, worker->ran_at) + JOB_STUCK_TIME;
+}
+
 void workers_supervise(struct workers *pool)
 {
 	uint64_t now = now_ns();
-	struct watch_job *job;
+	struct worker *worker;
 
 	if (pool->is_paused)
 		return;
-	DL_FOREACH(pool->schedule.running, job)
-		if (!job->is_stuck && now > job->step_at + JOB_STUCK_TIME)
-			admit_stuck(job);
+	DL_FOREACH(pool->list, worker)
+		if (has_got_stuck(worker, now))
+			admit_stuck(worker->job);
 	if (!pool->schedule.waiting)
 		return;
 	if (has_idle(pool, NULL))

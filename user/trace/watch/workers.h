@@ -13,6 +13,7 @@ struct worker {
 	pthread_t thread;
 	struct planning planning;
 	struct watch_job *job; /* NULL while it is idle */
+	uint64_t cpu_ns, ran_at; /* its inspector's time counts too */
 	struct worker *prev, *next;
 };
 
@@ -23,6 +24,7 @@ struct workers {
 	void *context;
 	struct plan_options options;
 	bool is_paused; /* no job but JOB_SEARCH is started */
+	bool is_patient; /* a job that is slow, but still runs now and then, is not stuck */
 
 	struct worker *list;
 	bool is_stopping;
