@@ -26,16 +26,26 @@ struct description {
 	uint32_t size;
 } __attribute__((packed));
 
-static struct extent described_around(const struct elf_file *file, uint64_t address)
+/* The entries count from @base. */
+static const struct table *find_table(const struct elf_file *file, uint64_t *base)
 {
 	const Elf64_Phdr *segment = elf_segment(file, PT_GNU_EH_FRAME);
-	uint64_t base = segment ? segment->p_vaddr : 0, start, at;
-	const struct table *table = segment ? elf_at(file, base, sizeof(*table)) : NULL;
+	const struct table *table = segment ? elf_at(file, segment->p_vaddr, sizeof(*table)) : NULL;
+
+	if (!table || memcmp(table->format, table_format, sizeof(table_format)) != 0)
+		return NULL;
+	*base = segment->p_vaddr;
+	return elf_at(file, *base, sizeof(*table) + table->count * sizeof(table->entries[0]));
+}
+
+static struct extent described_around(const struct elf_file *file, uint64_t address)
+{
+	uint64_t base, start, at;
+	const struct table *table = find_table(file, &base);
 	const struct description *description;
 	size_t low = 0, high;
 
-	if (!table || memcmp(table->format, table_format, sizeof(table_format)) != 0 ||
-	    !elf_at(file, base, sizeof(*table) + table->count * sizeof(table->entries[0])))
+	if (!table)
 		return (struct extent){};
 	for (high = table->count; low < high;) {
 		size_t middle = (low + high) / 2;
@@ -84,6 +94,39 @@ struct extent function_around(struct elf_file *file, uint64_t address)
 		function = named_around(&file->dynsym, address);
 	return elf_at(file, function.start, function.end - function.start) ? function :
 									     (struct extent){};
+}
+
+static void widen(struct extent *span, struct extent part)
+{
+	if (part.start < part.end)
+		*span = (struct extent){ MIN(span->start, part.start), MAX(span->end, part.end) };
+}
+
+static void widen_to_symbols(struct extent *span, const struct symbol_table *table)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		const Elf64_Sym *symbol = &table->symbols[i];
+
+		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx)
+			widen(span, (struct extent){ symbol->st_value,
+						     symbol->st_value + symbol->st_size });
+	}
+}
+
+struct extent functions_span(const struct elf_file *file)
+{
+	struct extent span = { UINT64_MAX, 0 };
+	uint64_t base, last;
+	const struct table *table = find_table(file, &base);
+
+	if (table && table->count) {
+		last = base + table->entries[table->count - 1].start;
+		widen(&span, (struct extent){ base + table->entries[0].start, last });
+		widen(&span, described_around(file, last));
+	}
+	widen_to_symbols(&span, &file->symtab);
+	widen_to_symbols(&span, &file->dynsym);
+	return span;
 }
 
 bool function_starts_at(struct elf_file *file, uint64_t address)

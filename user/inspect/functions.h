@@ -10,5 +10,7 @@ struct extent {
 
 /* The function, or separately placed part of one, that holds @address. Empty if none is known. */
 struct extent function_around(struct elf_file *file, uint64_t address);
+/* From the first function's start to the last one's end. Without any, it ends before it starts. */
+struct extent functions_span(const struct elf_file *file);
 /* Whether a function starts here, with the stack as a call leaves it. */
 bool function_starts_at(struct elf_file *file, uint64_t address);

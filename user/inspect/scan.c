@@ -63,30 +63,40 @@ static bool may_lead_there(const uint8_t *bytes, uint32_t bias, uint32_t size)
 	return (found[0] | found[1]) | (found[2] | found[3]);
 }
 
-void scan_users(struct elf_file *file, uint64_t start, uint64_t size, address_set *users)
+static void scan_stretch(struct elf_file *file, struct extent code, uint64_t start, uint64_t size,
+			 address_set *users)
 {
 	/* A displacement counts from the instruction's end, and an immediate may follow it. */
 	const uint64_t immediate_max = 4;
+	uint64_t bias = code.start + sizeof(int32_t) + immediate_max - start;
+	uint64_t length = code.end - code.start;
+	const uint8_t *bytes = elf_at(file, code.start, length);
+	int32_t displacement;
+
+	for (uint64_t at = 0; bytes && at + sizeof(displacement) <= length; at++) {
+		/* A library has tens of megabytes of code, and a few users. */
+		while (at % sizeof(words) == 0 && at + 2 * sizeof(words) <= length &&
+		       !may_lead_there(bytes + at, bias + at,
+				       MIN(size + immediate_max, UINT32_MAX)))
+			at += sizeof(words);
+		memcpy(&displacement, bytes + at, sizeof(displacement));
+		if (bias + at + displacement < size + immediate_max)
+			confirm_user(file, code.start + at, start, size, users);
+	}
+}
+
+void scan_users(struct elf_file *file, uint64_t start, uint64_t size, address_set *users)
+{
+	/* An executable segment may also hold hundreds of megabytes of GPU code. */
+	struct extent span = functions_span(file);
 
 	for (size_t i = 0; i < file->segment_count && CAN_SCAN_CODE; i++) {
 		const Elf64_Phdr *segment = &file->segments[i];
-		const uint8_t *bytes = elf_at_offset(file, segment->p_offset, segment->p_filesz);
-		uint64_t bias = segment->p_vaddr + sizeof(int32_t) + immediate_max - start;
-		int32_t displacement;
+		struct extent code = { MAX(span.start, segment->p_vaddr),
+				       MIN(span.end, segment->p_vaddr + segment->p_filesz) };
 
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || !bytes)
-			continue;
-		for (uint64_t at = 0; at + sizeof(displacement) <= segment->p_filesz; at++) {
-			/* A library has tens of megabytes of code, and a few users. */
-			while (at % sizeof(words) == 0 &&
-			       at + 2 * sizeof(words) <= segment->p_filesz &&
-			       !may_lead_there(bytes + at, bias + at,
-					       MIN(size + immediate_max, UINT32_MAX)))
-				at += sizeof(words);
-			memcpy(&displacement, bytes + at, sizeof(displacement));
-			if (bias + at + displacement < size + immediate_max)
-				confirm_user(file, segment->p_vaddr + at, start, size, users);
-		}
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && code.start < code.end)
+			scan_stretch(file, code, start, size, users);
 	}
 }
 
