@@ -21,14 +21,27 @@ void headline_put_place(struct buf *out, const char *caller)
 	wording_put_short_name(out, caller);
 }
 
+/* A compiler names the parts and variants of a function "f.cold" or "f() [clone .isra.0]". */
+static char *function_of(const struct value *frame)
+{
+	char *name = xstring(value_string(frame, "symbol") ?: "");
+	char *suffix = strstr(name, " [clone ");
+
+	if (!suffix && !value_get(frame, "language") && !strpbrk(name, "<("))
+		suffix = strchr(name, '.');
+	if (suffix)
+		*suffix = '\0';
+	return name;
+}
+
 static void put_function_and_place(struct buf *out, const struct event *event)
 {
 	const struct value *frame = program_frame(event);
 	const char *call = mpi_call_in_stack(event), *caller = event_text(event, "caller");
 	/* Without a line, `caller` is the function's name already. */
-	const char *own = value_int(frame, "line", 0) ? value_string(frame, "symbol") : NULL;
+	__auto_free char *own = value_int(frame, "line", 0) ? function_of(frame) : NULL;
 
-	if (call || (own && caller && *own != '<')) {
+	if (call || (own && caller && *own && *own != '<')) {
 		buf_puts(out, " in ");
 		wording_put_short_name(out, call ?: own);
 	}
@@ -89,23 +102,49 @@ static void put_fatal_error(struct buf *out, const struct event *error)
 	put_message(out, event_text(error, "detail"));
 }
 
+static const char *wording_of_code(int signal, const char *code)
+{
+	static const char *const wordings[][2] = {
+		{ "SEGV_MAPERR", ": nothing is mapped{ at |address|}{ (|code|)}" },
+		{ "SEGV_ACCERR", ": the memory{ at |address|} forbids that access{ (|code|)}" },
+		{ "BUS_ADRALN", ": a misaligned access{ to |address|}{ (|code|)}" },
+		{ "BUS_ADRERR",
+		  ": the file that is mapped{ at |address|} is too short, unreadable or out of space{ (|code|)}" },
+		{ "BUS_MCEERR_AR", ": a hardware error in the memory{ at |address|}{ (|code|)}" },
+		{ "FPE_INTDIV", ": an integer division by zero, or one that overflows{ (|code|)}" },
+		{ "FPE_FLTDIV", ": a floating-point division by zero{ (|code|)}" },
+		{ "FPE_FLTOVF", ": a floating-point overflow{ (|code|)}" },
+		{ "FPE_FLTUND", ": a floating-point underflow{ (|code|)}" },
+		{ "FPE_FLTINV", ": a floating-point operation gave or met a NaN{ (|code|)}" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wordings); i++)
+		if (!strcmp(code, wordings[i][0]))
+			return wordings[i][1];
+	if (starts_with(code, "ILL_ILLOP"))
+		return ": a compiler's trap, or an instruction that this CPU lacks{ (|code|)}";
+	if (signal == SIGSEGV && !strcmp(code, "SI_KERNEL"))
+		return ": no address is given, as for a wild or misaligned pointer{ (|code|)}";
+	return starts_with(code, "SI_") ? "" : "{: |code|}{ on address |address|}";
+}
+
 static void put_crash(struct buf *out, const struct event *crash)
 {
-	const char *message = event_text(crash, "message");
-	bool is_access = value_int(&crash->fields, "signal", 0) == SIGSEGV;
+	const char *message = event_text(crash, "message"), *code = event_text(crash, "code");
+	int signal = (int)value_int(&crash->fields, "signal", 0);
 
 	wording_put_fields(out, &crash->fields, "crashed{ with |signal|}");
 	put_function_and_place(out, crash);
 	if (value_bool(&crash->fields, "stack_overflow"))
 		buf_puts(out, ": a stack overflow");
-	else if (is_access && value_get(&crash->fields, "address") &&
+	else if (signal == SIGSEGV && value_get(&crash->fields, "address") &&
 		 value_address(&crash->fields, "address") < NULL_PAGE &&
-		 starts_with(event_text(crash, "code") ?: "", "SEGV_"))
+		 starts_with(code ?: "", "SEGV_"))
 		wording_put_fields(out, &crash->fields, ": a null pointer{ (address |address|)}");
 	else if (message) /* glibc puts the place and a whole signature before an assertion */
 		put_message(out, strstr(message, "Assertion `") ?: message);
-	else if (!starts_with(event_text(crash, "code") ?: "SI_", "SI_"))
-		wording_put_fields(out, &crash->fields, "{: |code|}{ on address |address|}");
+	else if (code)
+		wording_put_fields(out, &crash->fields, wording_of_code(signal, code));
 }
 
 static void put_exit(struct buf *out, const struct event *exit)
@@ -154,8 +193,18 @@ void headline_put_action(struct buf *out, const struct event *event)
 
 void headline_put_signal(struct buf *out, int signal, const struct value *sender)
 {
+	const char *role = value_string(sender, "role") ?: "kernel";
+	bool is_own = !strcmp(role, "self");
+
 	wording_put_signal(out, signal);
-	if (!strcmp(value_string(sender, "role") ?: "", "self"))
+	/* The kernel sends these two in the name of the process that writes. */
+	if (is_own && signal == SIGPIPE)
+		buf_puts(out, " for writing to a closed pipe or socket");
+	else if (is_own && signal == SIGXFSZ)
+		buf_puts(out, " for exceeding its limit on file size");
+	else if (!strcmp(role, "kernel") && signal == SIGXCPU)
+		buf_puts(out, " for exceeding its limit on CPU time");
+	else if (is_own)
 		buf_puts(out, " from its own process");
 	else if (value_get(sender, "pid") || value_get(sender, "comm"))
 		wording_put_fields(out, sender, " from{ |comm|}{ (pid |pid|)}");
