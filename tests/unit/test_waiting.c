@@ -130,6 +130,42 @@ VERDICT(a_job_that_moves_on, "- - -",
 	STALL,
 	IN(0, "MPI_Recv"),
 	"a 1 20 job.stall_end 'cause':'progress'")
+
+VERDICT(a_kill_wakes_a_stopped_rank, "hang - 1",
+	"rank 1 is stopped",
+	"a 0 1 mpi.init 'size':2",
+	"a 1 1 mpi.init 'size':2",
+	STALL,
+	IN(0, "MPI_Barrier"),
+	"a 1 9 process.stack 'trigger':'stall','state':'stopped','caller':'a.c:7'",
+	"a 1 20 process.stack 'trigger':'kill','state':'running','caller':'a.c:7'")
+
+#define TIMED_OUT(rank, sent) \
+	"a " #rank " " #sent " process.stack 'trigger':'kill','function':'MPI_Recv'", \
+	"a " #rank " 30 process.exit 'exit_code':1,'sender':{'role':'scheduler','signal':15," \
+	"'mono_ns':" #sent "000000000}"
+
+VERDICT(a_handler_of_the_time_limit_is_no_progress, "hang - 0-1",
+	"rank 0 waits for 1",
+	"a 0 1 mpi.init 'size':2",
+	"a 1 1 mpi.init 'size':2",
+	STALL,
+	IN(0, "MPI_Recv") ",'peer':1",
+	IN(1, "MPI_Recv") ",'peer':0",
+	"a 1 21 job.stall_end 'cause':'progress'",
+	TIMED_OUT(0, 20),
+	TIMED_OUT(1, 20))
+
+VERDICT(progress_before_the_time_limit_is, "terminated - -",
+	"ranks 0-1 are in MPI_Recv",
+	"a 0 1 mpi.init 'size':2",
+	"a 1 1 mpi.init 'size':2",
+	STALL,
+	IN(0, "MPI_Recv") ",'peer':1",
+	IN(1, "MPI_Recv") ",'peer':0",
+	"a 1 19 job.stall_end 'cause':'progress'",
+	TIMED_OUT(0, 20),
+	TIMED_OUT(1, 20))
 /* clang-format on */
 
 int main(void)
@@ -149,6 +185,9 @@ int main(void)
 		cmocka_unit_test(killing_a_hung_rank_is_no_cause),
 		cmocka_unit_test(a_crash_is),
 		cmocka_unit_test(a_job_that_moves_on),
+		cmocka_unit_test(a_kill_wakes_a_stopped_rank),
+		cmocka_unit_test(a_handler_of_the_time_limit_is_no_progress),
+		cmocka_unit_test(progress_before_the_time_limit_is),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -114,6 +114,7 @@ static void add_stalls(struct stalls *job, struct stalls *process)
 {
 	job->begun += process->begun;
 	job->overcome += process->overcome;
+	job->overcome_at = MAX(job->overcome_at, process->overcome_at);
 	if (process->latest && (!job->latest || incident_is_before(job->latest, process->latest))) {
 		incident_free(job->latest);
 		job->latest = incident_take(&process->latest);

@@ -58,6 +58,7 @@ static void hand_to_rank(struct report_process *helper, struct report_process *r
 	/* A stall is told as an event of any one process. */
 	rank->stalls.begun += helper->stalls.begun;
 	rank->stalls.overcome += helper->stalls.overcome;
+	rank->stalls.overcome_at = MAX(rank->stalls.overcome_at, helper->stalls.overcome_at);
 	rank->stalls.latest = rank->stalls.latest ?: incident_take(&helper->stalls.latest);
 }
 
@@ -226,7 +227,7 @@ static void add_stall(struct processes *processes, struct report_process *proces
 		wording_put_fields(&stalls->latest->action, &event->fields, "{ for |stalled_ns|}");
 	} else if (!strcmp(event_text(event, "cause") ?: "", "progress")) {
 		stalls->overcome++;
-		processes->last_progress = event_time(event);
+		processes->last_progress = stalls->overcome_at = event_time(event);
 	}
 }
 

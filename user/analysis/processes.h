@@ -31,7 +31,7 @@ struct job_labels {
 };
 
 struct stalls {
-	uint64_t begun, overcome;
+	uint64_t begun, overcome, overcome_at;
 	struct incident *latest;
 };
 

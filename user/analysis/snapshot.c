@@ -123,9 +123,10 @@ static void set_place(struct snapshot *snapshot, struct stack_store *store,
 		.peer = rank_in(value_get(&event->fields, "peer")),
 		.local_peer = rank_in(value_get(&event->fields, "peer_in_communicator")),
 	};
-	/* A dying process cannot be asked whom it waits for. */
-	if (snapshot->priority < 0 && before.function && before.function == place->function &&
-	    before.caller == place->caller && place->peer == RANK_UNKNOWN) {
+	/* A dying process cannot be asked whom it waits for, and the kill may have woken it. */
+	if (snapshot->priority < 0 && before.function == place->function &&
+	    before.caller == place->caller && place->peer == RANK_UNKNOWN &&
+	    (before.function || (before.caller && !strcmp(snapshot->trigger ?: "", "kill")))) {
 		*place = before;
 		return;
 	}
@@ -143,7 +144,9 @@ void snapshot_add(struct snapshot *snapshot, struct stack_store *store, const st
 	struct buf kernels = {};
 
 	if (begins_anew(snapshot, trigger, event->tid)) {
-		if (strcmp(snapshot->trigger ?: "", "stall") != 0 || snapshot->time < last_progress)
+		/* The stack of a kill comes with the exit, which may be long after it was taken. */
+		if (strcmp(snapshot->trigger ?: "", "stall") != 0 ||
+		    (snapshot->time < last_progress && last_progress < event_time(event)))
 			snapshot->place = NOWHERE;
 		snapshot->time = event_time(event);
 		snapshot->trigger = trigger;

@@ -15,9 +15,26 @@ const struct cause *job_victims(const struct job *job, enum guilt guilt)
 	return NULL;
 }
 
+/* What the handlers of a time limit or of Ctrl-C do is no recovery. */
+static bool was_ended_in_stall(const struct job *job)
+{
+	const struct cause *ended = job_victims(job, VICTIM_OF_OUTSIDE);
+	const struct incident *stall = job->stalls.latest;
+
+	if (!ended || !stall || ended->first->host != stall->host ||
+	    ended->first->time < stall->time || ended->first->time > job->stalls.overcome_at)
+		return false;
+	/* Later stacks would not show the hang. */
+	vec_for_each(snapshot, &job->snapshots)
+		if (snapshot->time > job->stalls.overcome_at)
+			return false;
+	return true;
+}
+
 bool job_is_stalled(const struct job *job)
 {
-	return job->stalls.begun > job->stalls.overcome && job->ended_well < job->processes;
+	return (job->stalls.begun > job->stalls.overcome || was_ended_in_stall(job)) &&
+	       job->ended_well < job->processes;
 }
 
 static bool is_surely_before(const struct incident *a, const struct incident *b)
