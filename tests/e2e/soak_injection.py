@@ -7,9 +7,9 @@ import pytest
 
 from harness.injection import MODES, Injection
 
-# A slice of the calls' numbers, such as 500::7.
+# A slice of the calls' numbers, such as 500::7. glibc's loader crashes if its first call fails.
 CALLS = slice(*(int(part) if part else None
-                for part in os.environ.get("INJECT_CALLS", "1:").split(":")))
+                for part in os.environ.get("INJECT_CALLS", "2:").split(":")))
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -22,5 +22,5 @@ def test_a_sample_of_failing_calls(tmp_path, build, emitter, spawn_record, pause
         assert events.one("process.crash", comm="emitter")
     else:
         assert events.one("python.exception", exception="KeyError")
-    for number in random.Random(1).sample(range(1, injection.calls + 1), SAMPLE_SIZE):
+    for number in random.Random(1).sample(range(2, injection.calls + 1), SAMPLE_SIZE):
         injection.outcome(number)

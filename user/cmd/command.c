@@ -108,8 +108,12 @@ static void run_command(char *const *words, const sigset_t *mask)
 {
 	int failure[2] = { EXIT_OWN_FAILURE };
 	char go;
+	ssize_t size = read(command.socket, &go, 1);
 
-	if (read(command.socket, &go, 1) != 1)
+	/* If the collector gives up instead, it says why. */
+	if (size < 0)
+		log_error("cannot start %s: %m", command_name);
+	if (size != 1)
 		_exit(EXIT_OWN_FAILURE);
 	if (!become_invoker()) {
 		sigprocmask(SIG_SETMASK, mask, NULL);

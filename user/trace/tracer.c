@@ -117,7 +117,7 @@ int tracer_open(const struct tracer_options *options)
 	int err = options->cgroup ? targets_limit_to_cgroup(options->cgroup, &settings) : 0;
 
 	raise_descriptor_limit();
-	origin_prepare(&settings);
+	err = err ?: origin_prepare(&settings);
 	watcher.release_idle = options->mode == MODE_ALL;
 	settings.all_processes = options->mode == MODE_ALL && !options->slurm_job;
 	if (options->slurm_job)

@@ -96,7 +96,7 @@ class Injection:
         failed = f"call {number} ({re.findall(r'^failed (.*)', run.stdout, re.M)}): {run}"
         out_of_memory = run.status == 128 + signal.SIGABRT and "out of memory" in run.stderr
         assert run.status < 128 or out_of_memory, failed
-        if not run.so_far().of("start"):
+        if not run.so_far().of("start") or "cannot start" in run.stderr:
             assert run.status and run.stderr, failed
             return "refused"
         missing = essence(self.events) - essence(run.events)

@@ -147,6 +147,9 @@ static int load(const struct settings *settings, uint32_t traced)
 		keep_only_snapshots();
 	err = types_write_excerpt(bpf_object__btf(skeleton->obj), types);
 	err = err ?: accelsnoop_bpf__load(skeleton);
+	/* libbpf goes on without mapping it if its own trial of the kernel has failed. */
+	if (!err && !skeleton->bss)
+		err = -EOPNOTSUPP;
 	err = err ?: attach_tracepoints(true);
 	err = err ?: attach_tracepoints(false);
 	if (!err)

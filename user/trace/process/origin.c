@@ -116,11 +116,16 @@ static size_t prefix_size(enum variable variable)
 	return strnlen(prefixes[variable], sizeof(prefixes[variable]));
 }
 
-void origin_prepare(struct settings *settings)
+static void read_namespaces(pid_t pid, uint32_t namespaces[NAMESPACE_KINDS])
 {
-	__auto_close int self = procfs_open(getpid());
-	__auto_close int init = procfs_open(1);
+	__auto_close int folder = procfs_open(pid);
 
+	if (folder >= 0)
+		procfs_namespaces(folder, namespaces);
+}
+
+int origin_prepare(struct settings *settings)
+{
 	for (int i = 0; i < VARIABLE_COUNT; i++) {
 		settings->variables[i].size = prefix_size(i);
 		memcpy(settings->variables[i].text, prefixes[i], prefix_size(i));
@@ -130,9 +135,14 @@ void origin_prepare(struct settings *settings)
 		memcpy(&settings->launchers[i].text, launcher_names[i].start, sizeof(uint64_t));
 		memset(&settings->launchers[i].mask, 0xff, strlen(launcher_names[i].start));
 	}
-	procfs_namespaces(self, host_namespaces[0]);
-	procfs_namespaces(init, host_namespaces[1]);
+	read_namespaces(1, host_namespaces[1]);
+	read_namespaces(getpid(), host_namespaces[0]);
 	settings->pid_namespace = host_namespaces[0][NAMESPACE_PID];
+	if (settings->pid_namespace)
+		return 0;
+	/* The probes would know no process by its id. */
+	log_error("cannot read /proc/self/ns/pid: %m");
+	return -EIO;
 }
 
 enum launcher_kind origin_launcher_kind(const char *comm)

@@ -23,8 +23,11 @@ struct origin {
 	enum launcher_kind launcher; /* whose rank it has */
 };
 
-/* Tells the probes which variables and launchers to look for, and notes the host's namespaces. */
-void origin_prepare(struct settings *settings);
+/*
+ * Tells the probes which variables and launchers to look for, and notes the host's namespaces.
+ * Returns 0, or a negative errno after a message.
+ */
+int origin_prepare(struct settings *settings);
 /* Takes what the probes would from the process's folder in /proc: its variables and its command. */
 void origin_read_variables(int folder, struct process_facts *facts);
 /* Likewise its name, its parent and its launcher. */
