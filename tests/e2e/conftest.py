@@ -19,6 +19,7 @@ import contextlib
 import os
 import re
 import shutil
+import signal
 import tempfile
 import zlib
 from pathlib import Path
@@ -39,6 +40,10 @@ pytest_plugins = ["harness.gpu"]
 
 def pytest_sessionstart():
     os.umask(0o022)
+    # Under nohup or in the background these are ignored, and children would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     adopt_orphans()
     if os.geteuid() == 0:
         namespaces.isolate()
