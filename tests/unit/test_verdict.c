@@ -251,6 +251,22 @@ VERDICT(watchdogs, "unknown - 1",
 	"a 2 5 process.crash 'signal':6,'stack':[]",
 	"a 1 6 process.exit 'signal':15," BY("launcher", "mpirun", 15, 6))
 
+#define WORKER(rank) "a " #rank " 1 process.start 'size':2,'launcher':{'pid':9,'comm':'torchrun'}"
+
+VERDICT(a_timeout_of_gloo, "unknown - 1",
+	"look at rank 1",
+	WORKER(0), WORKER(1),
+	"a 0 5 python.exception 'exception':'RuntimeError',"
+	"'message':'Timed out waiting 5000ms for recv operation to complete'",
+	"a 0 5 process.exit 'exit_code':1",
+	"a 1 6 process.exit 'signal':15," BY("launcher", "torchrun", 15, 6))
+
+VERDICT(workers_without_a_runtime, "unknown - -",
+	"rank 0 exited with status 1, which may only follow from waiting",
+	WORKER(0), WORKER(1),
+	"a 0 5 process.exit 'exit_code':1,'no_runtime':true",
+	"a 1 6 process.exit 'signal':15,'no_runtime':true," BY("launcher", "torchrun", 15, 6))
+
 VERDICT(a_childs_crash_that_the_rank_outlives, "- - -",
 	"",
 	INIT("a", 0, 1),
@@ -307,6 +323,8 @@ int main(void)
 		cmocka_unit_test(a_warning_alone),
 		cmocka_unit_test(a_warning_of_a_lost_peer),
 		cmocka_unit_test(watchdogs),
+		cmocka_unit_test(a_timeout_of_gloo),
+		cmocka_unit_test(workers_without_a_runtime),
 		cmocka_unit_test(a_childs_crash_that_the_rank_outlives),
 		cmocka_unit_test(a_childs_crash_that_it_does_not),
 	};

@@ -33,9 +33,13 @@ bool tells_of_no_route(const char *text)
 	return contains(text, ANY_OF("unreachable", "connection refused", "timed out"));
 }
 
+/* In the words of PyTorch's collectives and store, and of Gloo. */
 bool tells_of_watchdog(const char *text)
 {
-	return contains(text, ANY_OF("watchdog caught", "collective operation timeout"));
+	return contains(text, ANY_OF("watchdog caught", "watchdog got stuck",
+				     "collective operation timeout", "ms for recv operation",
+				     "ms for send operation", "monitoredbarrier",
+				     "store based barrier", "wait timeout after"));
 }
 
 bool is_vague_class(const char *class)

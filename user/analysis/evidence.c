@@ -276,7 +276,8 @@ struct incident *evidence_judge(struct evidence *evidence, const struct life *li
 		liken_by_words(ending);
 	if (ending)
 		ending->flags |= (life->seen_from_start && !life->uses_runtime ? BEFORE_MPI : 0) |
-				 (life->has_mpi_launcher ? MEANT_FOR_MPI : 0);
+				 (life->has_mpi_launcher ? MEANT_FOR_MPI : 0) |
+				 (life->has_torchrun ? UNDER_TORCHRUN : 0);
 	return ending;
 }
 

@@ -8,7 +8,7 @@
 /* What the ending of a process is judged by, besides its failures. */
 struct life {
 	bool seen_from_start, uses_mpi, uses_runtime, initialized, finalized;
-	bool has_mpi_launcher;
+	bool has_mpi_launcher, has_torchrun;
 };
 
 /* Zero-initialise it, and set the host and both quotas. */

@@ -39,6 +39,7 @@ enum incident_flag {
 	STATUS_ZERO = 1 << 8,
 	ENDED_JOB = 1 << 9, /* an error that was returned, on which the program gave up */
 	PLACE_UNSAID = 1 << 10, /* its action lacks the caller, which may be anywhere */
+	UNDER_TORCHRUN = 1 << 11,
 };
 
 struct incident {

@@ -32,6 +32,11 @@ static bool is_mpi_launcher(const char *comm)
 			starts_with(comm, "orte") || starts_with(comm, "prte"));
 }
 
+static bool is_torchrun(const char *comm)
+{
+	return comm && (starts_with(comm, "torchrun") || starts_with(comm, "pt_elastic"));
+}
+
 static void join_launch(struct processes *processes, struct report_process *process, long launcher)
 {
 	const struct launch_id id = { { process->id.host, launcher },
@@ -58,6 +63,7 @@ void kin_add_start(struct processes *processes, struct report_process *process,
 	struct report_process *above = relative(processes, process, launcher_pid);
 
 	process->life.has_mpi_launcher = is_mpi_launcher(value_string(launcher, "comm"));
+	process->life.has_torchrun = is_torchrun(value_string(launcher, "comm"));
 	process->is_child = parent && parent->rank == process->rank;
 	if (process->rank == RANK_UNKNOWN)
 		return;

@@ -113,9 +113,18 @@ bool cause_looks_like_watchdog(const struct job *job, const struct cause *cause)
 		job->ended_well + cause->processes < job->processes);
 }
 
+bool cause_lacks_exception(const struct job *job, const struct cause *cause)
+{
+	vec_for_each(other, &job->causes)
+		if (!(other->first->flags & WITHOUT_RUNTIME))
+			return false;
+	return cause->first->flags & UNDER_TORCHRUN && incident_is(cause->first, "exit") &&
+	       cause->processes < job->processes;
+}
+
 static bool is_decisive(const struct job *job, const struct cause *cause)
 {
-	if (cause_looks_like_watchdog(job, cause))
+	if (cause_looks_like_watchdog(job, cause) || cause_lacks_exception(job, cause))
 		return false;
 	if (cause->first->guilt > GUILT_DOUBTFUL)
 		return true;

@@ -125,6 +125,15 @@ static void put_doubt(struct buf *out, const struct job *job, struct ranks *susp
 									       first_trouble(job);
 
 	buf_puts(out, "the evidence does not decide: ");
+	if (likeliest && cause_lacks_exception(job, cause)) {
+		put_subject(out, job, cause);
+		buf_putc(out, ' ');
+		put_action(out, cause->first);
+		buf_puts(
+			out,
+			", which may only follow from waiting for another; the job maps no traced runtime, so see its output for the exception");
+		return;
+	}
 	if (likeliest && cause_looks_like_watchdog(job, cause)) {
 		put_watchdog(out, job, cause, suspects);
 	} else if (cause->first->guilt == VICTIM_OF_LAUNCHER) {

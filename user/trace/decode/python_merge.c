@@ -55,11 +55,11 @@ static void read_places(const struct hit *hit, struct merge *merge, struct buf *
 	}
 }
 
-/* The standard library is part of the interpreter, and mpi4py is a language binding. */
+/* The standard library is part of the interpreter, and the other two are language bindings. */
 static bool is_library_file(const char *file)
 {
 	return !file || starts_with(file, "<frozen ") || !fnmatch("mpi4py/*", file, 0) ||
-	       strstr(file, "/mpi4py/") ||
+	       strstr(file, "/mpi4py/") || strstr(file, "/torch/distributed/") ||
 	       (!fnmatch("*/lib*/python3.[0-9]*/*", file, 0) && !strstr(file, "-packages/"));
 }
 
