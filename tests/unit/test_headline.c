@@ -36,6 +36,15 @@ VERDICT(a_method_of_python, "crash 0 -",
 	"in Mesh.solve at a.c:7",
 	INIT, CRASH_IN("'symbol':'Mesh.solve','language':'python'"))
 
+VERDICT(a_procedure_of_a_module, "crash 0 -",
+	"in solve at a.c:7",
+	INIT, CRASH_IN("'symbol':'__mesh_MOD_solve'"))
+
+VERDICT(an_error_that_fortran_found, "exit 0 -",
+	"status 2 at a.f90:7: a Fortran runtime error.",
+	INIT, "a 0 2 process.exit 'exit_code':2,'caller':'a.f90:7',"
+	"'stack':[{'symbol':'_gfortran_runtime_error_at','internal':true}]")
+
 VERDICT(a_limit_on_cpu_time, "killed 0 -",
 	"SIGXCPU for exceeding its limit on CPU time",
 	INIT, "a 0 2 process.exit 'signal':24,'sender':{'role':'kernel'}")
@@ -55,6 +64,8 @@ int main(void)
 		cmocka_unit_test(a_part_of_a_function),
 		cmocka_unit_test(a_part_of_a_method),
 		cmocka_unit_test(a_method_of_python),
+		cmocka_unit_test(a_procedure_of_a_module),
+		cmocka_unit_test(an_error_that_fortran_found),
 		cmocka_unit_test(a_limit_on_cpu_time),
 		cmocka_unit_test(a_closed_pipe),
 	};

@@ -66,6 +66,23 @@ const char *mpi_call_in_stack(const struct event *event)
 	return outermost;
 }
 
+const char *exit_reason_in_stack(const struct event *event)
+{
+	static const char *const reasons[][2] = {
+		{ "_gfortran_error_stop", "Fortran's ERROR STOP" },
+		{ "_gfortran_runtime_error", "a Fortran runtime error" },
+		{ "_gfortran_generate_error", "a Fortran runtime error" },
+		{ "_gfortran_os_error", "a Fortran runtime error" },
+		{ "__asan::Report", "an error that AddressSanitizer found" },
+	};
+
+	for_each_frame_below_program(frame, event)
+		for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+			if (starts_with(value_string(frame, "symbol") ?: "", reasons[i][0]))
+				return reasons[i][1];
+	return NULL;
+}
+
 bool is_in_communication(const struct event *event)
 {
 	for_each_frame_below_program(frame, event)

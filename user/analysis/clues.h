@@ -14,5 +14,7 @@ bool is_vague_class(const char *class);
 bool is_in_communication(const struct event *event);
 /* The MPI function that the program had called, or NULL. */
 const char *mpi_call_in_stack(const struct event *event);
+/* Why a language's library has ended the program, or NULL. */
+const char *exit_reason_in_stack(const struct event *event);
 /* The frame of the event's `caller`, or NULL. */
 const struct value *program_frame(const struct event *event);

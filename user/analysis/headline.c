@@ -21,10 +21,12 @@ void headline_put_place(struct buf *out, const char *caller)
 	wording_put_short_name(out, caller);
 }
 
-/* A compiler names the parts and variants of a function "f.cold" or "f() [clone .isra.0]". */
+/* Compilers name a function f "f.cold", "f() [clone .isra.0]" or, in a module, "__m_MOD_f". */
 static char *function_of(const struct value *frame)
 {
-	char *name = xstring(value_string(frame, "symbol") ?: "");
+	const char *symbol = value_string(frame, "symbol") ?: "";
+	const char *mark = starts_with(symbol, "__") ? strstr(symbol, "_MOD_") : NULL;
+	char *name = xstring(mark ? mark + strlen("_MOD_") : symbol);
 	char *suffix = strstr(name, " [clone ");
 
 	if (!suffix && !value_get(frame, "language") && !strpbrk(name, "<("))
@@ -164,6 +166,8 @@ static void put_exit(struct buf *out, const struct event *exit)
 	else if (!value_get(&exit->fields, "caller") && status == STATUS_NOT_EXECUTABLE)
 		buf_puts(out, " (a command could not be executed)");
 	put_function_and_place(out, exit);
+	if (value_get(&exit->fields, "exit_code") && exit_reason_in_stack(exit))
+		buf_printf(out, ": %s", exit_reason_in_stack(exit));
 }
 
 void headline_put_action(struct buf *out, const struct event *event)
