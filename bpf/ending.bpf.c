@@ -213,8 +213,11 @@ static __always_inline void before_exit(__u32 own_status)
 	if (!is_group_exit && BPF_CORE_READ(task, signal, nr_threads) > 1)
 		return;
 	/* Only the thread that has called exit() gets here without a signal. */
-	if (!STATUS_SIGNAL(status) && !(BPF_CORE_READ(task, flags) & PF_SIGNALED) &&
-	    BPF_CORE_READ(task, mm) && is_of_interest((int)status))
+	if (STATUS_SIGNAL(status) || BPF_CORE_READ(task, flags) & PF_SIGNALED ||
+	    !BPF_CORE_READ(task, mm))
+		return;
+	/* A rank's script that ends well without its program leaves the others in MPI_Init. */
+	if (is_of_interest(status || launcher_role((__u64)parent_of(task)) == STARTS_RANKS))
 		send_ending(ENDING_EXIT, 0, (__s32)status, 0);
 }
 

@@ -38,15 +38,15 @@ __noinline int current_cgroup_is_traced(void)
 	return 0;
 }
 
-__noinline int is_launcher_task(__u64 task)
+__noinline int launcher_role(__u64 task)
 {
 	__u64 name = 0;
 
 	bpf_core_read(&name, sizeof(name), &((struct task_struct *)task)->comm);
 	for (int i = 0; i < LAUNCHER_MAX && settings.launchers[i].mask; i++)
 		if ((name & settings.launchers[i].mask) == settings.launchers[i].text)
-			return true;
-	return false;
+			return settings.launchers[i].is_scheduler ? STARTS_ANY_JOB : STARTS_RANKS;
+	return NO_LAUNCHER;
 }
 
 SEC("raw_tp/sched_process_fork")

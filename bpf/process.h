@@ -19,10 +19,16 @@ int forget_process(__u32 kernel_pid);
 int current_cgroup_is_traced(void);
 /* The number that the collector's namespace gives a task, or 0 if it gives none. */
 int visible_task_id(__u64 task);
-int is_launcher_task(__u64 task);
+int launcher_role(__u64 task);
+
+enum launcher_role {
+	NO_LAUNCHER,
+	STARTS_RANKS,
+	STARTS_ANY_JOB,
+};
 
 #define visible_id(task) ((__u32)visible_task_id((__u64)(task)))
-#define is_launcher(task) is_launcher_task((__u64)(task))
+#define is_launcher(task) (launcher_role((__u64)(task)) != NO_LAUNCHER)
 
 static __always_inline __u32 current_kernel_pid(void)
 {

@@ -50,6 +50,7 @@ struct settings {
 	/* How the name of a launcher's process starts, and a mask that is as long. */
 	struct {
 		__u64 text, mask;
+		__u32 is_scheduler;
 	} launchers[LAUNCHER_MAX];
 };
 

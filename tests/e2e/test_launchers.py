@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Which rank of which job a process is, under launchers that make that hard."""
+import signal
+
 import pytest
 
+from harness.endings import jobs_in
 from harness.mpi import MPICH, OPENMPI
+from harness.process import wait_until
 
 LIFECYCLE = "mpi/lifecycle.c"
 TORCH = {"WORLD_SIZE": 8, "RANK": 5, "MASTER_ADDR": "n1", "MASTER_PORT": 29500}
@@ -51,8 +55,29 @@ def test_a_wrapper_that_fails_before_its_program_starts(mpi, build, start_record
     assert (end["exit_code"], end["no_runtime"], end["comm"]) == (127, True, "sh")
 
 
-def test_a_wrapper_whose_program_has_run_is_no_rank(build, record):
-    command = OPENMPI.launch(1, "sh", "-c", '"$@"; exit 1', "sh",
+@pytest.mark.parametrize("library", [OPENMPI, MPICH], ids=lambda mpi: mpi.family)
+def test_a_wrapper_that_ends_well_without_its_program(library, build, start_record):
+    script = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ] || "$@"; echo done'
+    command = library.launch(2, "sh", "-c", script, "sh", library.compile(build, LIFECYCLE),
+                             "clean")
+    run = start_record("--stall", "1", "--", *command, env=library.env)
+    run.wait_event("process.exit", rank=1, exit_code=0)
+    # Open MPI's launcher may notice by itself.
+    wait_until(lambda: run.status is not None or run.so_far().of("job.stall"), "a stall")
+    if run.status is None:
+        run.signal(signal.SIGTERM)
+    [job] = jobs_in(run.wait(None).dir)
+    assert (job["verdict"]["kind"], job["verdict"]["ranks"]) == ("never_started", "1")
+
+
+def test_a_launch_without_mpi_is_no_trouble(record):
+    [job] = jobs_in(record("--", *MPICH.launch(2, "true"), env=MPICH.env).dir)
+    assert "verdict" not in job
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_wrapper_whose_program_has_run_is_no_rank(build, record, status):
+    command = OPENMPI.launch(1, "sh", "-c", f'"$@"; exit {status}', "sh",
                              OPENMPI.compile(build, LIFECYCLE), "clean")
-    events = record("--", *command, env=OPENMPI.env, status=1).events
+    events = record("--", *command, env=OPENMPI.env, status=status).events
     assert events.one("process.exit")["comm"] == "lifecycle"

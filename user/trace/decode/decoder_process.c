@@ -103,7 +103,7 @@ static bool maps_runtime(const struct traced_process *traced)
 	return traced->mapped_runtime_at > traced->exec_time;
 }
 
-/* Whether a launcher has started it as a rank, and it is failing before anything was traced. */
+/* Whether a launcher has started it as a rank, and it is ending before anything was traced. */
 static bool is_stillborn_rank(const struct traced_process *traced,
 			      const struct process_record *record)
 {

@@ -134,6 +134,7 @@ int origin_prepare(struct settings *settings)
 	for (size_t i = 0; i < ARRAY_SIZE(launcher_names); i++) {
 		memcpy(&settings->launchers[i].text, launcher_names[i].start, sizeof(uint64_t));
 		memset(&settings->launchers[i].mask, 0xff, strlen(launcher_names[i].start));
+		settings->launchers[i].is_scheduler = launcher_names[i].kind == LAUNCHER_SCHEDULER;
 	}
 	read_namespaces(1, host_namespaces[1]);
 	read_namespaces(getpid(), host_namespaces[0]);
