@@ -74,3 +74,19 @@ def test_events_of_a_process_stay_in_order_behind_a_large_object(start_record, l
     run.check_loads(large, BLAS)
     times = [event["mono_ns"] for event in run.events if event["type"].startswith("hsa.")]
     assert times == sorted(times)
+
+
+def test_other_processes_do_not_wait_behind_it(start_record, paused, emitter, large):
+    """The copy may by chance be over at once, so one run in which it is overtaken will do."""
+    def is_overtaken():
+        loader = paused(*DEBIAN.driver("pause", "file", large, "freeze", "pause"))
+        other = paused(*emitter("pause", "emit=1001", "pause"))
+        collector = start_record("--stacks", "none", "-p", f"{loader.pid},{other.pid}")
+        with collector.stopped():
+            for process in loader, other:
+                process.send()
+                process.wait_output("paused", 2)
+        collector.wait_event("hsa.load")
+        types = collector.stop().events.field("type")
+        return types.index("adump.register") < types.index("hsa.load")
+    assert any(is_overtaken() for _ in range(3))
