@@ -47,7 +47,7 @@ def needs(rocr, text):
 
 
 @pytest.mark.parametrize("env", [[], EXCEPTIONS], ids=["firmware", "driver"])
-def test_memory_fault(trace, env):
+def test_memory_fault(trace, accelsnoop, env):
     other = BUILT / "blas-gfx90a.co"
     run = trace("gpu", 1, "file", other, "freeze", "queue", "launch", "reverse", 3, "finish",
                 *failing("page", ADDRESS), gpus="gfx900+gfx90a", env=env, status=ABORTED)
@@ -66,6 +66,8 @@ def test_memory_fault(trace, env):
     verdict = verdict_of(run.dir)
     assert verdict["kind"] == "gpu_fault"
     assert all(word in verdict["summary"] for word in (address, "saxpy", "in flight", "gfx90a"))
+    # In the verdict, and in the event below it.
+    assert accelsnoop("report", run.dir).stdout.count("in flight") == 2
 
 
 def test_write_to_a_read_only_page_far_from_any_argument(trace_once):

@@ -121,7 +121,8 @@ void page_put_event(struct page *page, const char *title, const struct value *ev
 	page_line(page, "  %s: %s at %s", title, subject, name_of(event, "time").text);
 	page_line(page, "    %s", action);
 	put_message(page, value_string(event, "message"));
-	put_message(page, value_string(event, "detail"));
+	if (!strstr(action, value_string(event, "detail") ?: ""))
+		put_message(page, value_string(event, "detail"));
 	put_stack(page, event);
 }
 
