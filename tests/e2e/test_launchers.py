@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Which rank of which job a process is, under launchers that make that hard."""
+import shutil
 import signal
 
 import pytest
@@ -81,3 +82,12 @@ def test_a_wrapper_whose_program_has_run_is_no_rank(build, record, status):
                              OPENMPI.compile(build, LIFECYCLE), "clean")
     events = record("--", *command, env=OPENMPI.env, status=status).events
     assert events.one("process.exit")["comm"] == "lifecycle"
+
+
+def test_the_mpi_beside_a_launcher_is_known_from_the_start(record, tmp_path):
+    """As in a conda environment, where mpi4py opens it later."""
+    for folder in "bin", "lib":
+        (tmp_path / folder).mkdir()
+    library = shutil.copy(MPICH.library, tmp_path / "lib")
+    run = record("--", shutil.copy("/usr/bin/true", tmp_path / "bin/mpiexec"))
+    assert not run.events.one("attach", library=library)["late"]

@@ -2,6 +2,7 @@
 #include "trace/watch/ld_search.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <search.h>
 
 #include "base/invoker.h"
@@ -91,7 +92,7 @@ static const char *cache_text(const struct search *search, uint32_t offset)
 	return (const char *)search->cache + offset;
 }
 
-static void offer_folders(struct search *search, const char *folders)
+static void offer_folders(struct search *search, const char *folders, const char *pattern)
 {
 	__auto_free char *copy = xstring(folders);
 	char *rest = copy;
@@ -102,7 +103,7 @@ static void offer_folders(struct search *search, const char *folders)
 		for (struct dirent *entry; folder && (entry = readdir(folder));) {
 			__auto_free char *path = xformat("%s/%s", name, entry->d_name);
 
-			if (strstr(entry->d_name, ".so"))
+			if (!fnmatch(pattern, entry->d_name, 0))
 				offer(search, path);
 		}
 		if (folder)
@@ -180,6 +181,16 @@ static void follow_answer(struct search *search, struct buf *answer, const char 
 	buf_free(&runpath);
 }
 
+/* mpi4py opens MPI only when it is imported. That is installed with the launcher or with Python. */
+static void offer_mpi_beside(struct search *search, const char *program)
+{
+	int length = (int)(basename(program) - program);
+	__auto_free char *folders =
+		xformat("%.*s../lib:%.*s../lib64", length, program, length, program);
+
+	offer_folders(search, folders, "libmpi*.so*");
+}
+
 /* At depth 0 the file must be a program. Returns whether the loader would have taken it. */
 static bool follow(struct search *search, const char *path, const char *inherited, int depth)
 {
@@ -195,6 +206,8 @@ static bool follow(struct search *search, const char *path, const char *inherite
 	    is_first_time(&search->followed, real)) {
 		search->followed_count++;
 		offer(search, real);
+		if (!depth)
+			offer_mpi_beside(search, real);
 		/* A program's $ORIGIN is where it really is, and a library's where it was found. */
 		follow_answer(search, &answer, depth ? path : real, inherited, depth);
 	}
@@ -238,7 +251,7 @@ void ld_search(struct inspector *inspector, char *const *command, ld_search_fn *
 	}
 	if (command)
 		follow_preloads(&search, invoker_variable("LD_PRELOAD"));
-	offer_folders(&search, buf_string(&search.library_path));
+	offer_folders(&search, buf_string(&search.library_path), "*.so*");
 	for (uint32_t i = 0; search.cache && i < search.cache->count; i++)
 		offer(&search, cache_text(&search, search.cache->entries[i].path));
 
