@@ -22,8 +22,9 @@ compile_commands.json: $(SKELETON)
 
 comma := ,
 
+# The sanitizer's own thread makes glibc take over a signal that the command was to inherit.
 test-tsan: deps-test
 	+@$(call then_give_back,$(SUBMAKE) fixtures && \
 		$(SUBMAKE) BUILD=$(BUILD)/tsan SANITIZE=thread all)
 	@ACCELSNOOP=$(BUILD)/tsan/accelsnoop $(RUN_TESTS) -- tests/e2e -m 'not slow' \
-		--ignore=tests/e2e/test_install.py $(PYTEST_FLAGS)
+		--ignore=tests/e2e/test_install.py -k 'not inherits_what_it_would' $(PYTEST_FLAGS)

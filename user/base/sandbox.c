@@ -13,10 +13,15 @@
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SANITIZED true
+#ifdef __SANITIZE_THREAD__
+#define sanitizer_options __tsan_default_options
+#else
+#define sanitizer_options __asan_default_options
+#endif
 
 /* A forged count can ask a parser for any amount. Without a sanitizer, that just fails. */
-const char *__asan_default_options(void);
-const char *__asan_default_options(void)
+const char *sanitizer_options(void);
+const char *sanitizer_options(void)
 {
 	return "allocator_may_return_null=1";
 }
