@@ -141,3 +141,24 @@ def test_an_uncaught_mpi_exception_has_the_library_s_text(start_record):
     assert f"\n{raised['exception']}: {raised['message']}\n" in run.stderr
     assert raised["exception"] == "mpi4py.MPI.Exception"
     assert run.events.one("mpi.error", function="MPI_Send", caller=place)
+
+
+def test_an_exception_before_the_probes_is_admitted(start_record, paused):
+    script = "import ctypes; print('paused'); input(); ctypes.CDLL('libmpich.so.12'); 1 / 0"
+    process = paused(sys.executable, "-uc", script)
+    run = start_record("-p", process.pid)
+    with run.stopped():
+        process.send()
+        process.wait(1)
+    events = run.wait().events
+    assert not events.of("python.exception")
+    assert "exception" in events.one("lost", where="probe", process=process.pid)["message"]
+
+
+def test_an_exit_after_them_is_not(start_record, paused):
+    script = ("import ctypes; mpi = ctypes.CDLL('libmpich.so.12'); print('paused'); input(); "
+              "mpi.MPI_Init(None, None); exit(1)")
+    process = paused(sys.executable, "-uc", script, env=MPICH.env)
+    run = start_record("-p", process.pid)
+    process.wait(1)
+    assert run.wait().events.one("process.exit", exit_code=1) and not run.events.of("lost")

@@ -43,6 +43,10 @@ static void decode_runtime(struct hit *hit)
 		emit_lost("state", record->kind != RECORD_BLOB);
 		return;
 	}
+	if (known) {
+		hit->process->first_hit_at = hit->process->first_hit_at ?: record->time;
+		hit->process->runtimes_hit |= 1 << record->runtime;
+	}
 	hit->plan = known ? &known->plan : NULL;
 	hit->state = decoder_process_state(hit->process, record->runtime);
 	runtimes[record->runtime]->decode(hit);

@@ -20,7 +20,8 @@ struct blobs {
 struct decoder_process {
 	struct decoder *decoder;
 	struct traced_process *traced;
-	uint64_t since;
+	uint64_t since, first_hit_at;
+	uint32_t runtimes_hit; /* a bit for each */
 	struct origin origin;
 	/* The process's file system, with the user whom the probes found. It owns nothing. */
 	struct fs_context fs;

@@ -18,6 +18,8 @@
 #define SHUTDOWN_TIME (300 * NS_PER_S)
 /* Until then, where the thread was when it handled a signal says more than where its handler is. */
 #define HANDLER_TIME (60 * NS_PER_S)
+/* How long Python may take from an uncaught exception to its exit, if it has called no runtime. */
+#define PYTHON_EXIT_TIME NS_PER_S
 
 /* A fault that went to a handler, which the thread may or may not have left again. */
 struct handled_fault {
@@ -283,6 +285,26 @@ static bool is_own_failure(const struct ending *ending, const struct event *exit
 	       strcmp(role, "launcher") != 0 && strcmp(role, "scheduler") != 0;
 }
 
+/* Python gets its probes only after it has mapped a runtime, and may raise in between. */
+static bool may_have_raised_unseen(const struct decoder_process *process,
+				   const struct exit_record *record)
+{
+	LOCK_PROCESSES();
+	uint64_t probed_at = process->traced->interpreter_probed_at;
+
+	if (record->status != W_EXITCODE(1, 0) || process->has_no_runtime ||
+	    process->runtimes_hit & runtimes_of_interpreters())
+		return false;
+	if (probed_at)
+		return probed_at > process->first_hit_at &&
+		       probed_at + PYTHON_EXIT_TIME > record->head.time;
+	vec_for_each(mapping, &process->traced->mappings)
+		if (mapping_is_live(mapping, record->head.time) &&
+		    strstr(basename(mapping->file->path), "python"))
+			return true;
+	return false;
+}
+
 void ending_exit(struct decoder_process *process, const struct exit_record *record)
 {
 	struct ending *ending = process->ending = process->ending ?: xzalloc(sizeof(*ending));
@@ -306,6 +328,11 @@ void ending_exit(struct decoder_process *process, const struct exit_record *reco
 		loss_admit(
 			"stack", event->pid,
 			"process %d has ended without leaving its stack: it was too quick, or the ring buffer was full",
+			event->pid);
+	if (may_have_raised_unseen(process, record))
+		loss_admit(
+			"probe", event->pid,
+			"process %d may have raised an exception before its Python had probes (see its output)",
 			event->pid);
 	if (ending->handled_kill && !is_clean && value_get(&event->fields, "sender")) {
 		emit(ending->handled_kill);

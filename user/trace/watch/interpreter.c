@@ -159,6 +159,9 @@ static int serve(struct interpreter_use *use, int handle, bool with_probes)
 		return handle < 0 ? handle : -errno;
 	log_verbose("probing Python in process %d: %s is %s", request.pid, mapping->file->path,
 		    use->file->plan->product);
+	LOCK_PROCESSES();
+
+	use->process->interpreter_probed_at = now_ns();
 	return 0;
 }
 
