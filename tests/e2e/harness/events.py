@@ -2,6 +2,7 @@
 """Reads events with a parser that is not ours, and holds them to the published schema."""
 import collections
 import functools
+import glob
 import json
 from pathlib import Path
 from typing import Any
@@ -74,11 +75,12 @@ def parse(data: bytes, cut_off: bool = False) -> Events:
 
 def read_folder(folder: Path) -> bytes:
     """The lines of a recording, rotated parts included, oldest first."""
-    parts = sorted(folder.glob("events.*.jsonl"), key=lambda p: int(p.name.split(".")[1]))
+    # A collector that cannot start removes its folder, and Path.glob fails on that.
+    parts = sorted(glob.glob("events.*.jsonl", root_dir=folder), key=lambda p: int(p.split(".")[1]))
     data = b""
-    for part in [*parts, folder / "events.jsonl"]:
+    for part in [*parts, "events.jsonl"]:
         try:
-            data += part.read_bytes()
+            data += (folder / part).read_bytes()
         except FileNotFoundError:  # not made yet, or rotated away meanwhile
             pass
     return data
