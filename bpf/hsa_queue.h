@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Keeps track of each process's queues, and sends the kernels that wait in them. It never sleeps.
+/*
+ * Keeps track of each process's queues, and sends the kernels that wait in them. It never sleeps.
  */
 #pragma once
 

@@ -97,7 +97,8 @@ __noinline int send_next_piece(void)
 
 DEFINE_LONG_LOOP(send_pieces, send_next_piece)
 
-/* The verifier refuses a tracepoint that could reach a sleeping helper, so this has its own loop.
+/*
+ * The verifier refuses a tracepoint that could reach a sleeping helper, so this has its own loop.
  */
 __noinline int send_next_resident_piece(void)
 {

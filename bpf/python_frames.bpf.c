@@ -90,7 +90,8 @@ __noinline int take_next_python_frame(void)
 	return python_next(layout, &sender->walk, &sender->frame);
 }
 
-/* Takes the next frame, or else the next of its parts that did not fit the packet, for the cursor.
+/*
+ * Takes the next frame, or else the next of its parts that did not fit the packet, for the cursor.
  */
 __noinline int take_python_step(void)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only) */
-/* Takes the stack of a thread that has hit no probe, from the registers that the kernel has saved.
+/*
+ * Takes the stack of a thread that has hit no probe, from the registers that the kernel has saved.
  */
 #pragma once
 

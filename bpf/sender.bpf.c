@@ -6,7 +6,8 @@
 #define FROM_CURRENT 0
 #define FROM_KERNEL 1
 #define RESULT_DELIVERED 0
-/* A launcher follows up with SIGKILL, and a handler may raise its signal again. The first counts.
+/*
+ * A launcher follows up with SIGKILL, and a handler may raise its signal again. The first counts.
  */
 #define FIRST_SENDER_HOLDS (60000 * NS_PER_MS)
 

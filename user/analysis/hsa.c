@@ -7,7 +7,8 @@
 /* Bytes a lane. Less than this is the stack of any kernel that calls a function. */
 #define SCRATCH_NOTABLE 256
 
-/* Keyed by target, and by content, or where that was missed by its size or URI. The note is a URI.
+/*
+ * Keyed by target, and by content, or where that was missed by its size or URI. The note is a URI.
  */
 struct object {
 	struct row row;

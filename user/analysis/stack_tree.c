@@ -52,9 +52,11 @@ static int odd_first(const struct twig *a, const struct twig *b)
 
 		lowest[i] = word ? word->first + __builtin_ctzll(word->bits) : 0;
 	}
-	return b->shows_program - a->shows_program					 ?:
-		       (a->rank_count > b->rank_count) - (a->rank_count < b->rank_count) ?:
-		       (lowest[0] > lowest[1]) - (lowest[0] < lowest[1]);
+	if (a->shows_program != b->shows_program)
+		return b->shows_program - a->shows_program;
+	if (a->rank_count != b->rank_count)
+		return a->rank_count > b->rank_count ? 1 : -1;
+	return (lowest[0] > lowest[1]) - (lowest[0] < lowest[1]);
 }
 
 /* Only the outermost twig of a straight run keeps the ranks. */

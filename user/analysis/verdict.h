@@ -21,7 +21,8 @@ bool job_may_blame(const struct job *job, const struct cause *cause);
 bool job_is_stalled(const struct job *job);
 /* Whether they may have ended themselves only because the other ranks kept them waiting. */
 bool cause_looks_like_watchdog(const struct job *job, const struct cause *cause);
-/* Workers that map no runtime talk through Gloo, and exit alike on a bug and on a peer's silence.
+/*
+ * Workers that map no runtime talk through Gloo, and exit alike on a bug and on a peer's silence.
  */
 bool cause_lacks_exception(const struct job *job, const struct cause *cause);
 const char *cause_kind(const struct job *job, const struct cause *cause);

@@ -120,10 +120,9 @@ static const struct cause *first_trouble(const struct job *job)
 static void put_doubt(struct buf *out, const struct job *job, struct ranks *suspects)
 {
 	const struct cause *likeliest = job_likeliest_cause(job);
-	const struct cause *cause = likeliest				     ?:
-					    job_victims(job, VICTIM_OF_PEER) ?:
-									       first_trouble(job);
+	const struct cause *cause = likeliest ?: job_victims(job, VICTIM_OF_PEER);
 
+	cause = cause ?: first_trouble(job);
 	buf_puts(out, "the evidence does not decide: ");
 	if (likeliest && cause_lacks_exception(job, cause)) {
 		put_subject(out, job, cause);

@@ -33,7 +33,8 @@ static const char help[] =
 	"  accelsnoop resolve run saxpy\n"
 	"  accelsnoop resolve run --pid 4711 < slurm-1234.out\n";
 
-/* Takes "0x7f00," as it stands in a log, and "0x7f00,0x7f10". Adds nothing unless it is all that.
+/*
+ * Takes "0x7f00," as it stands in a log, and "0x7f00,0x7f10". Adds nothing unless it is all that.
  */
 static bool read_addresses(const char *word, struct resolution *resolution)
 {

@@ -12,7 +12,8 @@ struct input_file {
 	char *path; /* "-" for standard input */
 	int fd; /* or -1, and then each unpacker opens the path */
 	uint64_t size;
-	/* A pipe can be read again while keeps_copy is set, since fd is then a copy of it so far.
+	/*
+	 * A pipe can be read again while keeps_copy is set, since fd is then a copy of it so far.
 	 */
 	int pipe;
 	bool keeps_copy;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What an instruction does to the general registers and to memory. Registers are DWARF's numbers.
+/*
+ * What an instruction does to the general registers and to memory. Registers are DWARF's numbers.
  */
 #pragma once
 

@@ -48,9 +48,10 @@ int inspect_rebuild_image(const struct inspect_input *input)
 	/* The header still tells of section headers, which are not loaded. */
 	err = err ?: write_at(out, offsetof(Elf64_Ehdr, e_shoff), &none, sizeof(none.e_shoff));
 	err = err ?: write_at(out, offsetof(Elf64_Ehdr, e_shnum), &none, sizeof(none.e_shnum));
-	return err   ?:
-		       write_at(out, offsetof(Elf64_Ehdr, e_shstrndx), &none,
-				sizeof(none.e_shstrndx));
+	err = err   ?:
+		      write_at(out, offsetof(Elf64_Ehdr, e_shstrndx), &none,
+			       sizeof(none.e_shstrndx));
+	return err;
 }
 
 static int compare_segment(const Elf64_Phdr *segment, const void *bytes, void *file)

@@ -20,7 +20,8 @@ struct dump {
 	size_t recording;
 	bool is_rebuilt;
 	uint64_t next_index;
-	/* While the recording's own file will do: what it holds, and the loads that it has covered.
+	/*
+	 * While the recording's own file will do: what it holds, and the loads that it has covered.
 	 */
 	load_times times;
 	VEC(struct load) loads;

@@ -196,7 +196,8 @@ static bool is_in_hip(const struct hit *hit, uint64_t address)
 	return mapping && hsa_is_hip_library(mapping->file->path);
 }
 
-/* HIP's callback asks for the status's text, which has a probe. Another may just end the process.
+/*
+ * HIP's callback asks for the status's text, which has a probe. Another may just end the process.
  */
 void hsa_watch_callback(const struct hit *hit)
 {

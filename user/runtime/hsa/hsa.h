@@ -93,8 +93,10 @@ struct gpu {
 	uint32_t index, node;
 	char target[sizeof((struct hsa_gpu_record){}.target)]; /* as the runtime takes it to be */
 	char pci_address[24];
-	/* HSA_OVERRIDE_GFX_VERSION and what it hides, each empty where there is none or it is not
-	 * known. */
+	/*
+	 * HSA_OVERRIDE_GFX_VERSION and what it hides, each empty where there is none or it is not
+	 * known.
+	 */
 	char override[sizeof((struct hsa_gpu_record){}.override)], true_target[16];
 };
 

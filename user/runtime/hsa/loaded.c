@@ -108,8 +108,10 @@ void hsa_report_load(const struct hit *hit, struct frozen_object *frozen)
 {
 	struct loaded_object *known = find_loaded(hit->state, frozen->node);
 
-	/* A load while the probes were being placed is seen both by them and by the scan of what
-	 * exists. */
+	/*
+	 * A load while the probes were being placed is seen both by them and by the scan of what
+	 * exists.
+	 */
 	if (known && known->delta == frozen->delta &&
 	    (frozen->is_existing || known->listed_at >= hit->record->time)) {
 		known->executable = known->executable ?: frozen->load.executable;

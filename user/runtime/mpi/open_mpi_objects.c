@@ -3,8 +3,10 @@
 #include "inspect/symbols.h"
 #include "runtime/mpi/wait.h"
 
-/* These hold from Open MPI 4.0 to 5.0. A debug build has no class where we look, so nothing is
- * read. */
+/*
+ * These hold from Open MPI 4.0 to 5.0. A debug build has no class where we look, so nothing is
+ * read.
+ */
 #define CLASS_PARENT 8
 #define CLASS_SIZE 56
 #define CLASS_DEPTH_MAX 12
@@ -105,7 +107,8 @@ void ompi_name_communicator(const struct ompi_process *process, uint64_t communi
 	}
 }
 
-/* A process's name, which is its job and its rank there, follows the list item that it starts with.
+/*
+ * A process's name, which is its job and its rank there, follows the list item that it starts with.
  */
 static int32_t world_rank_of(const struct ompi_process *process, uint64_t peer)
 {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* In the inspector: what the arguments of an MPI call say of whom it waits for.
- */
+/* In the inspector: what the arguments of an MPI call say of whom it waits for. */
 #include "runtime/mpi/wait.h"
 
 #include "inspect/symbols.h"

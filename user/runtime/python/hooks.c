@@ -52,7 +52,8 @@ static void plan_method(struct planner *planner, const char *name, enum python_o
 
 void python_plan_hooks(struct planner *planner)
 {
-	/* Before it calls the hook, whichever that is, the interpreter raises this auditing event.
+	/*
+	 * Before it calls the hook, whichever that is, the interpreter raises this auditing event.
 	 */
 	if (!plan_calls_with(planner, "sys.excepthook", PYTHON_OP_AUDIT, "sys.excepthook"))
 		plan_method(planner, "sys.__excepthook__", PYTHON_OP_HOOK,

@@ -93,7 +93,8 @@ static bool find_layout(struct planner *planner, uint32_t version, struct python
 {
 	unsigned int minor = version >> 16 & 0xff;
 
-	/* A build that traces references has a longer header, and nothing tells of it before 3.13.
+	/*
+	 * A build that traces references has a longer header, and nothing tells of it before 3.13.
 	 */
 	if (version >> 24 != 3 || minor < MINOR_FIRST || minor > MINOR_LAST ||
 	    (version >> 4 & 0xf) < LEVEL_CANDIDATE ||

@@ -54,7 +54,7 @@ static void decode_runtime(struct hit *hit)
 
 static void decode(struct decoder_process *process, const struct record *record)
 {
-	struct hit hit = { record, process, .blobs = decoder_process_blobs(process, record) };
+	struct hit hit = { record, process, .blobs = blobs_of(process->blobs, record) };
 
 	if (record->kind == RECORD_FAULT || record->kind == RECORD_ENDING)
 		ending_decode(&hit);
@@ -89,7 +89,7 @@ void decoder_handle_records(struct decoder *decoder, struct parcel *parcel)
 		if (record->kind == RECORD_PROCESS)
 			decoder_process_introduce(process, (const void *)record);
 		else if (record->kind == RECORD_BLOB && blob->slot != BLOB_STREAM)
-			decoder_process_add_blob(process, blob);
+			blobs_add(&process->blobs, blob);
 		else
 			decode(process, record);
 	}
@@ -259,7 +259,8 @@ uint64_t decoder_finish(struct decoder *decoder)
 	decoder_put(decoder, parcel_new(begin_finishing, 0));
 	decoder_put(decoder, parcel_new(NULL, 0));
 	pthread_join(decoder->thread, NULL);
-	/* The last snapshot may have come meanwhile, and the departures may have losses to admit.
+	/*
+	 * The last snapshot may have come meanwhile, and the departures may have losses to admit.
 	 */
 	decoder_catch_up(decoder);
 	total = decoder_processes_end(decoder);

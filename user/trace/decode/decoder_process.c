@@ -146,8 +146,10 @@ struct decoder_process *decoder_process_find(struct decoder *decoder, const stru
 {
 	struct decoder_process *process;
 
-	/* The notice of its birth may have been lost. A snapshot, though, may be of one that has
-	 * ended. */
+	/*
+	 * The notice of its birth may have been lost. A snapshot, though, may be of one that has
+	 * ended.
+	 */
 	if (find_listed(decoder, record, record->time, &process) ||
 	    (!record->library && record->kind != RECORD_PROCESS))
 		return process;
@@ -260,57 +262,6 @@ struct event *decoder_process_event(struct decoder_process *process, const struc
 	return event;
 }
 
-void decoder_process_add_blob(struct decoder_process *process, const struct blob_record *record)
-{
-	pid_t tid = (pid_t)record->head.tid;
-	struct blobs *blobs;
-	struct buf *slot;
-
-	HASH_FIND_INT(process->blobs, &tid, blobs);
-	if (!blobs) {
-		blobs = xzalloc(sizeof(*blobs));
-		blobs->tid = tid;
-		HASH_ADD_INT(process->blobs, tid, blobs);
-	}
-	for (int i = 0; i < BLOB_SLOTS && blobs->time != record->head.time; i++)
-		blobs->slots[i].size = 0;
-	blobs->time = record->head.time;
-	if (record->offset + record->size > BLOB_SIZE_MAX)
-		return;
-	slot = &blobs->slots[record->slot];
-	if (slot->size < record->offset + record->size) {
-		size_t more = record->offset + record->size - slot->size;
-
-		memset(buf_room(slot, more), 0, more);
-		slot->size += more;
-	}
-	if (record->size)
-		memcpy(slot->data + record->offset, record->data, record->size);
-}
-
-struct blobs *decoder_process_blobs(const struct decoder_process *process,
-				    const struct record *record)
-{
-	struct blobs *blobs;
-
-	HASH_FIND_INT(process->blobs, &record->tid, blobs);
-	return blobs && blobs->time == record->time ? blobs : NULL;
-}
-
-static void drop_blobs_before(struct decoder_process *process, uint64_t time)
-{
-	struct blobs *blobs, *next;
-
-	HASH_ITER(hh, process->blobs, blobs, next) {
-		if (blobs->time >= time)
-			continue;
-		HASH_DEL(process->blobs, blobs);
-		for (int i = 0; i < BLOB_SLOTS; i++)
-			buf_free(&blobs->slots[i]);
-		free(blobs);
-	}
-}
-
 static void destroy(struct decoder_process *process)
 {
 	ending_free(process->ending);
@@ -318,7 +269,7 @@ static void destroy(struct decoder_process *process)
 
 	for (int i = 0; i < RUNTIME_MAX; i++)
 		free(process->states[i]);
-	drop_blobs_before(process, FOREVER);
+	blobs_drop_before(&process->blobs, FOREVER);
 	DL_DELETE(process->decoder->processes, process);
 	process->traced->decoded = NULL;
 	process_unlist(process->traced);
@@ -404,7 +355,7 @@ void decoder_processes_tick(struct decoder *decoder, uint64_t time)
 		for (int i = 0; runtimes[i]; i++)
 			if (process->states[i] && runtimes[i]->tick)
 				runtimes[i]->tick(process, process->states[i], time);
-		drop_blobs_before(process, long_ago);
+		blobs_drop_before(&process->blobs, long_ago);
 		if (process->is_existing || time > process->since + ANNOUNCE_AFTER)
 			start_announce(process);
 		if (process->is_announced)

@@ -5,17 +5,10 @@
 #include "base/text.h"
 #include "ending_records.h"
 #include "event/event.h"
+#include "trace/decode/blobs.h"
 #include "trace/plug/plug.h"
 #include "trace/process/origin.h"
 #include "trace/process/process.h"
-
-/* The blobs of one thread's latest hit. */
-struct blobs {
-	pid_t tid;
-	uint64_t time;
-	struct buf slots[BLOB_SLOTS];
-	UT_hash_handle hh;
-};
 
 struct decoder_process {
 	struct decoder *decoder;
@@ -36,7 +29,8 @@ struct decoder_process {
 	struct decoder_process *prev, *next;
 };
 
-/* The process that @record is of, made if need be. NULL for one that is of no interest after all.
+/*
+ * The process that @record is of, made if need be. NULL for one that is of no interest after all.
  */
 struct decoder_process *decoder_process_find(struct decoder *decoder, const struct record *record);
 /* For any thread. Has the kernel take the evidence of its end, even if it never hits a probe. */
@@ -57,11 +51,6 @@ void decoder_process_depart(struct decoder_process *process, const struct record
 /* An event with the time, thread and name of @record. `process.start` comes before the first. */
 struct event *decoder_process_event(struct decoder_process *process, const struct record *record,
 				    const char *type);
-
-void decoder_process_add_blob(struct decoder_process *process, const struct blob_record *record);
-/* Those that belong to @record, or NULL. */
-struct blobs *decoder_process_blobs(const struct decoder_process *process,
-				    const struct record *record);
 
 void decoder_processes_exit(struct decoder *decoder, const struct exit_record *record);
 /* All records from before @time have been decoded. */

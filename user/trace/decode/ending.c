@@ -8,15 +8,15 @@
 #include "event/meaning.h"
 #include "trace/decode/crash.h"
 #include "trace/decode/emit.h"
+#include "trace/decode/sender.h"
 #include "trace/decode/snapshot.h"
 #include "trace/kernel/features.h"
 #include "trace/kernel/kernel.h"
 
 /* A handler that recovers from a fault has returned by then. */
 #define RECOVERY_TIME (100 * NS_PER_MS)
-/* A process that has handled a signal and is still there after this long has outlived it. */
-#define SHUTDOWN_TIME (300 * NS_PER_S)
-/* Until then, where the thread was when it handled a signal says more than where its handler is. */
+/* For this long, where a thread was when it handled a signal says more than where its handler is.
+ */
 #define HANDLER_TIME (60 * NS_PER_S)
 /* How long Python may take from an uncaught exception to its exit, if it has called no runtime. */
 #define PYTHON_EXIT_TIME NS_PER_S
@@ -204,68 +204,6 @@ void ending_decode(const struct hit *hit)
 		ending->began_at = ending->began_at ?: record->head.time;
 }
 
-static const char *role_of(const struct sender *sender)
-{
-	enum launcher_kind launcher = origin_launcher_kind(sender->comm);
-
-	if (sender->kind == SENDER_KERNEL || sender->kind == SENDER_SELF)
-		return sender->kind == SENDER_KERNEL ? "kernel" : "self";
-	if (launcher)
-		return launcher == LAUNCHER_SCHEDULER ? "scheduler" : "launcher";
-	return sender->kind == SENDER_ANCESTOR ? "ancestor" : "other";
-}
-
-static struct value *add_sender(struct value *parent, const struct sender *sender)
-{
-	struct value *fields = value_add_object(parent, "sender");
-
-	if (sender->pid)
-		value_add_uint(fields, "pid", sender->pid);
-	value_add_string(fields, "comm", *sender->comm ? sender->comm : NULL);
-	value_add_string(fields, "role", role_of(sender));
-	return fields;
-}
-
-static void add_signal(struct value *fields, const struct sender *sender)
-{
-	value_add_int(fields, "signal", sender->signal);
-	value_add_uint(fields, "mono_ns", sender->time);
-}
-
-/* Whether the signal came in time to be a cause, and not so early that the process outlived it. */
-static bool may_have_caused(const struct sender *sender, const struct exit_record *record,
-			    uint64_t began_at)
-{
-	return sender->kind != SENDER_NONE && sender->time < (began_at ?: record->head.time) &&
-	       (record->head.time < sender->time + SHUTDOWN_TIME ||
-		WTERMSIG(record->status) == sender->signal);
-}
-
-static void add_signals(struct value *fields, const struct exit_record *record, uint64_t began_at)
-{
-	if (may_have_caused(&record->sender, record, began_at))
-		add_signal(add_sender(fields, &record->sender), &record->sender);
-	/* The kernel also marks a process that is dying anyway, to let it have the last reserves.
-	 */
-	if (record->is_oom_victim && record->sender.kind == SENDER_KERNEL &&
-	    WTERMSIG(record->status) == SIGKILL)
-		value_add_bool(fields, "oom", true);
-	for (int i = LAUNCHERS_WATCHED; i--;) {
-		const struct sender *sender = &record->launcher_senders[i];
-		struct value *signal;
-
-		if (!may_have_caused(sender, record, began_at) || sender->kind == SENDER_SELF ||
-		    !strcmp(role_of(sender), "launcher"))
-			continue;
-		signal = value_add_object(fields, "launcher_signal");
-		add_signal(signal, sender);
-		value_add_string(signal, "comm", sender->target_comm);
-		if (sender->kind != SENDER_KERNEL)
-			add_sender(signal, sender);
-		return;
-	}
-}
-
 /* Returns whether there is one. */
 static bool copy_stack(struct event *to, const struct event *from)
 {
@@ -317,8 +255,8 @@ void ending_exit(struct decoder_process *process, const struct exit_record *reco
 		value_add_int(&event->fields, "signal", WTERMSIG(status));
 	else
 		value_add_int(&event->fields, "exit_code", WEXITSTATUS(status));
-	add_signals(&event->fields, record,
-		    ending->crash ? ending->crash->mono_ns : ending->began_at);
+	sender_describe(&event->fields, record,
+			ending->crash ? ending->crash->mono_ns : ending->began_at);
 	if (!is_clean && is_own_failure(ending, event))
 		event_mark_failed(event);
 	if (process->has_no_runtime)

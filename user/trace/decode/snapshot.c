@@ -11,7 +11,8 @@
 #include "trace/kernel/task.h"
 #include "trace/process/python_capture.h"
 
-/* Each try waits twice as long for a running thread as the one before, about half a second in all.
+/*
+ * Each try waits twice as long for a running thread as the one before, about half a second in all.
  */
 #define TRIES_MAX 12
 #define FIRST_WAIT_US 150

@@ -273,8 +273,10 @@ void stall_forget(struct decoder_process *process, const struct exit_record *exi
 
 	if (!job)
 		return;
-	/* Once a process is killed, the others' calls may return with an error. That is no
-	 * progress. */
+	/*
+	 * Once a process is killed, the others' calls may return with an error. That is no
+	 * progress.
+	 */
 	if (job->stalled_since && exit &&
 	    (exit->sender.kind == SENDER_NONE || exit->sender.time < job->stalled_since) &&
 	    !check_stall(job, decoder->stall_ns).wait)

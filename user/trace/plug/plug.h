@@ -31,7 +31,8 @@ enum departure {
 };
 
 struct runtime {
-	/* Its BPF programs and maps start with this and "_". They are loaded only if it is traced.
+	/*
+	 * Its BPF programs and maps start with this and "_". They are loaded only if it is traced.
 	 */
 	const char *name;
 	/*
@@ -58,10 +59,13 @@ struct runtime {
 	void (*tick)(struct decoder_process *process, void *state, uint64_t time);
 	/* Optional. Settles and empties the state, with a hit that has no plan. */
 	void (*depart)(const struct hit *hit, enum departure why);
-	/* Optional. Whether the process still owes the runtime a call, so that exit(0) is no clean
-	 * end. */
+	/*
+	 * Optional. Whether the process still owes the runtime a call, so that exit(0) is no clean
+	 * end.
+	 */
 	bool (*is_unfinished)(const struct hit *hit);
-	/* Optional. Whether a return from this `function` of describe_thread() shows no progress.
+	/*
+	 * Optional. Whether a return from this `function` of describe_thread() shows no progress.
 	 */
 	bool (*only_polls)(const char *function);
 	/*
@@ -71,7 +75,8 @@ struct runtime {
 	 */
 	void (*describe_thread)(const struct hit *hit, const struct stack *stack, bool is_alive,
 				struct value *fields);
-	/* Optional. The text of the error that a binding has raised as @type with @code, or NULL.
+	/*
+	 * Optional. The text of the error that a binding has raised as @type with @code, or NULL.
 	 */
 	const char *(*explain_exception)(const void *state, const char *type, int64_t code);
 	/* Optional. Whether a frame outside the probed library is still not the user's. */

@@ -238,15 +238,14 @@ static void read_launcher(struct origin *origin, const struct process_facts *fac
 static void name_scheduler_job(struct origin *origin, const struct process_facts *facts)
 {
 	const char *array = text_of(facts, SLURM_ARRAY), *task = text_of(facts, SLURM_ARRAY_TASK);
+	const char *job = text_of(facts, SLURM_JOB) ?: text_of(facts, PBS_JOB);
 
+	job = job ?: text_of(facts, LSF_JOB);
 	if (array && task)
 		snprintf(origin->scheduler_job, sizeof(origin->scheduler_job), "%s_%s", array,
 			 task);
 	else
-		copy_string(origin->scheduler_job, text_of(facts, SLURM_JOB)	   ?:
-							   text_of(facts, PBS_JOB) ?:
-							   text_of(facts, LSF_JOB) ?:
-							   facts->variables[FLUX_JOB]);
+		copy_string(origin->scheduler_job, job ?: facts->variables[FLUX_JOB]);
 }
 
 /* Open MPI names the parent as "JOB.RANK:TAG". */
