@@ -121,9 +121,9 @@ def test_running_process(spawn, start_record):
 
 
 def probed(start_record, *steps):
-    """Runs the steps once the plugin's tensor and exception callbacks have their probes."""
-    run = start_record("--", *host("AdumpPluginInit", "register_hooks", "pause", *steps))
-    run.wait_event("adump.register", function="acldumpRegCallback", flag=1)
+    """Runs the steps once the plugin's six callbacks have their probes."""
+    run = start_record("-v", "--", *host("AdumpPluginInit", "register_hooks", "pause", *steps))
+    run.wait_while_running(lambda: run.stderr.count("probing an adump callback") == 6, "probes")
     return run.wait()
 
 

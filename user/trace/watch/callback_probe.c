@@ -91,7 +91,10 @@ void callback_probe_attach(struct callback_probe **probes, struct planning *plan
 	if (!callback)
 		return;
 	err = place(planning, callback, request, &mapping);
-	if (err && procfs_is_running(process->pid))
+	if (!err)
+		log_verbose("probing %s at %#jx in process %d", request->probe.name,
+			    (uintmax_t)request->address, process->pid);
+	else if (procfs_is_running(process->pid))
 		loss_admit("probe", process->pid, "cannot probe %s at %#jx in process %d: %s",
 			   request->probe.name, (uintmax_t)request->address, process->pid,
 			   err == -ENODATA ? "no function of a file starts there" :
