@@ -87,10 +87,22 @@ static void post_finding(const struct existing_process *existing, const struct f
 	decoder_put(existing->decoder, parcel);
 }
 
+/* 0 until the dynamic loader has mapped the library's data and filled in the GOT. */
+static uint64_t find_list(int memory, uint64_t bias, uint64_t r_debug)
+{
+	uint64_t address = bias + (r_debug & ~DATA_INDIRECT);
+
+	if (r_debug & DATA_INDIRECT && !read_at(memory, address, &address, sizeof(address)))
+		return 0;
+	return read_at(memory, address, &(struct debug_list){}, sizeof(struct debug_list)) ?
+		       address :
+		       0;
+}
+
 void hsa_scan_existing(const struct existing_process *existing)
 {
 	uint64_t r_debug = ((const struct hsa_notes *)existing->plan->notes)->r_debug;
-	uint64_t address = existing->bias + (r_debug & ~DATA_INDIRECT);
+	uint64_t address;
 	pid_t pid = existing->process->pid;
 	__auto_close int memory = r_debug ? hsa_open_memory(pid) : -1;
 	struct fetcher fetcher = { existing->inspector, existing->process->fs, memory };
@@ -102,10 +114,13 @@ void hsa_scan_existing(const struct existing_process *existing)
 	if (r_debug && memory < 0 && procfs_is_running(pid))
 		loss_admit("process", pid, "cannot read what process %d has already loaded: %s",
 			   pid, strerror(-memory));
-	/* Until the dynamic loader has filled in the GOT, nothing can have been loaded. */
-	if (memory < 0 || !procfs_task_status(pid, pid, &status) ||
-	    (r_debug & DATA_INDIRECT && !read_at(memory, address, &address, sizeof(address))) ||
-	    !read_at(memory, address, &(struct debug_list){}, sizeof(struct debug_list)))
+	if (memory < 0 || !procfs_task_status(pid, pid, &status))
+		return;
+	/* A read that fails by chance looks like a library that is not ready, and has loaded
+	 * nothing. */
+	address = find_list(memory, existing->bias, r_debug);
+	address = address ?: find_list(memory, existing->bias, r_debug);
+	if (!address)
 		return;
 	queues_find(pid, memory);
 	while (!read_list(memory, address, &nodes) && ++tries < TRIES_MAX)

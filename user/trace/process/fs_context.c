@@ -88,10 +88,15 @@ struct fs_context *fs_context_create(pid_t pid, pid_t ancestor)
 	fs->cwd = hold(fs, folder, "cwd", O_PATH);
 	read_credentials(fs, folder);
 	procfs_namespaces(folder, fs->facts.namespaces);
-	origin_read_variables(folder, &fs->facts);
+	errno = -origin_read_variables(folder, &fs->facts);
+	/* Where a security module keeps them from us, the first probe still has them. */
+	check(fs, !errno || errno == EACCES);
 	cgroup = procfs_cgroup(folder);
 	if (cgroup)
 		copy_string(fs->facts.cgroup, basename(cgroup));
+	/* That is how /proc answers for the links of a process that has just been reaped. */
+	if (fs->error == -EACCES && !procfs_is_running(pid))
+		fs->error = 0;
 	return fs;
 }
 

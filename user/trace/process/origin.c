@@ -154,21 +154,22 @@ enum launcher_kind origin_launcher_kind(const char *comm)
 	return LAUNCHER_NONE;
 }
 
-void origin_read_variables(int folder, struct process_facts *facts)
+int origin_read_variables(int folder, struct process_facts *facts)
 {
 	struct buf text = {};
+	int err = buf_read_file(&text, folder, "environ"), command_err;
 
-	buf_read_file(&text, folder, "environ");
 	for (const char *at = buf_string(&text); at < text.data + text.size; at += strlen(at) + 1)
 		for (int i = NO_VARIABLE + 1; i < VARIABLE_COUNT; i++)
 			if (*at == *prefixes[i] && !*facts->variables[i] &&
 			    !strncmp(at, prefixes[i], prefix_size(i)))
 				copy_string(facts->variables[i], at + prefix_size(i));
 	text.size = 0;
-	buf_read_file(&text, folder, "cmdline");
+	command_err = buf_read_file(&text, folder, "cmdline");
 	facts->command_size = text.size;
 	memcpy(facts->command, text.data, MIN(text.size, sizeof(facts->command)));
 	buf_free(&text);
+	return err ?: command_err;
 }
 
 void origin_read_ancestors(pid_t pid, struct process_facts *facts)

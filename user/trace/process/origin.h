@@ -29,7 +29,7 @@ struct origin {
  */
 int origin_prepare(struct settings *settings);
 /* Takes what the probes would from the process's folder in /proc: its variables and its command. */
-void origin_read_variables(int folder, struct process_facts *facts);
+int origin_read_variables(int folder, struct process_facts *facts);
 /* Likewise its name, its parent and its launcher. */
 void origin_read_ancestors(pid_t pid, struct process_facts *facts);
 void origin_from_facts(struct origin *origin, const struct process_facts *facts);
