@@ -64,7 +64,7 @@ int spool_copy(struct spool *spool, int fd, uint64_t offset, uint64_t size)
 	return 0;
 }
 
-static void hash_contents(const struct spool *spool, uint8_t digest[SHA256_DIGEST_SIZE])
+static int hash_contents(const struct spool *spool, uint8_t digest[SHA256_DIGEST_SIZE])
 {
 	__auto_free void *piece = xresize(NULL, 1, COPY_SIZE);
 	struct sha256_ctx hash;
@@ -74,6 +74,7 @@ static void hash_contents(const struct spool *spool, uint8_t digest[SHA256_DIGES
 	for (off_t at = 0; (size = pread(spool->fd, piece, COPY_SIZE, at)) > 0; at += size)
 		sha256_update(&hash, size, piece);
 	sha256_digest(&hash, SHA256_DIGEST_SIZE, digest);
+	return size < 0 ? -errno : 0;
 }
 
 const char *spool_name(struct spool *spool)
@@ -84,7 +85,9 @@ const char *spool_name(struct spool *spool)
 	if (*spool->name)
 		return spool->name;
 	/* Not while writing, when the program that sends the bytes may be waiting for us. */
-	hash_contents(spool, digest);
+	spool->err = spool->err ?: hash_contents(spool, digest);
+	if (spool->err)
+		return NULL;
 	base16_encode_update(digits, sizeof(digest), digest);
 	snprintf(spool->name, sizeof(spool->name), OBJECTS_FOLDER "/%s.co", digits);
 	return spool->name;
@@ -92,7 +95,9 @@ const char *spool_name(struct spool *spool)
 
 const char *spool_store(struct spool *spool)
 {
-	if (!folder_touch(spool_name(spool)))
+	if (!spool_name(spool))
+		return NULL;
+	if (!folder_touch(spool->name))
 		return spool->name;
 	if (folder_rename(spool->draft, spool->name))
 		return NULL;

@@ -26,7 +26,7 @@ void spool_write(struct spool *spool, const void *data, size_t size);
 /* Returns a negative errno if @fd does not have those bytes. */
 int spool_copy(struct spool *spool, int fd, uint64_t offset, uint64_t size);
 
-/* No more may be written after these. The name is a path below the recording's folder. */
+/* No more may be written after these. A path in the recording, or NULL after an error. */
 const char *spool_name(struct spool *spool);
 /* Returns the name, or NULL if it cannot be stored. */
 const char *spool_store(struct spool *spool);

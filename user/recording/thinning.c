@@ -79,7 +79,8 @@ static bool keeps(struct sieve *sieve, const struct event *event)
 
 static void sift(struct sieve *sieve, const char *path)
 {
-	FILE *part = fdopen(folder_read(path), "r");
+	int fd = folder_read(path);
+	FILE *part = fdopen(fd, "r");
 	__auto_free char *line = NULL;
 	struct stat status;
 	size_t room;
@@ -92,6 +93,11 @@ static void sift(struct sieve *sieve, const char *path)
 			fwrite(line, 1, size, sieve->kept);
 		event_free(event);
 	}
+	if (part ? ferror(part) : fd != -ENOENT)
+		loss_admit(
+			"rotation", 0,
+			"%s is removed for --max-size, but could not be read to keep its failures",
+			path);
 	table_clear(&sieve->failures);
 	if (part && !fstat(fileno(part), &status))
 		sieve->times[0] = sieve->times[1] = status.st_mtim;

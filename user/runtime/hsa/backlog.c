@@ -38,7 +38,7 @@ static void complete_bytes(struct frozen_load *load, struct inspector *inspector
 	/* The ring may have been full, and what is fetched is checked against the image. */
 	if (load->needs_fetching && (!source->bytes || source->is_late))
 		hsa_fetch_object(&fetcher, &load->frozen);
-	if (source->bytes && !source->bytes->err)
+	if (source->bytes)
 		spool_name(source->bytes);
 }
 

@@ -113,7 +113,7 @@ static const char *store(pid_t pid, const struct frozen_object *frozen)
 void hsa_emit_load(const struct hit *hit, struct event *event, const struct frozen_object *frozen)
 {
 	const struct pending_load *load = &frozen->load;
-	struct spool *bytes = load->bytes && !load->bytes->err ? load->bytes : NULL;
+	struct spool *bytes = load->bytes && spool_name(load->bytes) ? load->bytes : NULL;
 	struct code_image image = { .delta = frozen->delta, .fd = bytes ? bytes->fd : -1 };
 	struct hsa_state *state = hit->state;
 	struct value *fields = &event->fields;
@@ -123,7 +123,7 @@ void hsa_emit_load(const struct hit *hit, struct event *event, const struct froz
 
 	admit_gaps(event->pid, frozen, bytes);
 	if (bytes)
-		image.object = hsa_describe_object(hit, bytes->fd, spool_name(bytes), frozen->uri);
+		image.object = hsa_describe_object(hit, bytes->fd, bytes->name, frozen->uri);
 	header = image.object ? &image.object->summary->header : load->header;
 	base = frozen->delta + (header ? header->start : 0);
 	/* What was fetched and is no code object may be anything of the process's. */

@@ -150,19 +150,20 @@ static void take_process(struct decoder *decoder, struct parcel *parcel)
 	DIR *threads = opendir(path);
 	struct buf records = {};
 
-	if (!threads && errno != ENOENT && errno != ESRCH)
-		loss_admit("stack", request->pid, "cannot list the threads of process %d: %m",
-			   request->pid);
-	for (struct dirent *entry;
-	     threads && !decoder->snapshots->is_stopping && (entry = readdir(threads));) {
+	for (struct dirent *entry; threads && (errno = 0, entry = readdir(threads));) {
 		uint64_t tid;
 
+		if (decoder->snapshots->is_stopping)
+			break;
 		records.size = 0;
 		if (parse_number(entry->d_name, 10, &tid))
 			take_thread(request, (pid_t)tid, &records);
 		if (records.size)
 			decoder_post(decoder, decoder_handle_records, records.data, records.size);
 	}
+	if (errno && !procfs_means_gone(errno))
+		loss_admit("stack", request->pid, "cannot list the threads of process %d: %m",
+			   request->pid);
 	if (threads)
 		closedir(threads);
 	buf_free(&records);
