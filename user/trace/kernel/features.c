@@ -123,7 +123,8 @@ static bool uretprobe_call_gets_through(bool filtered)
 
 		signal(SIGILL, _exit);
 		seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(exit_group), 0);
-		/* ThreadSanitizer needs these to run a handler. */
+		/* Sanitizers need these to run a handler, and to exit. */
+		seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0);
 		seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 0);
 		seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(madvise), 0);
 		if (!filtered || !seccomp_load(filter))
