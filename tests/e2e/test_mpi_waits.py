@@ -5,14 +5,15 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 from harness import events as event_lines
 from harness.events import Events
 from harness.mpi import MPICH, OPENMPI, builds
-from harness.paths import FIXTURES
-from harness.process import wait_until
+from harness.paths import ACCELSNOOP, FIXTURES
+from harness.process import descendants, tool, wait_until
 
 FIELDS = ("function", "peer", "tag", "communicator")
 # What every library tells, living or dead.
@@ -80,6 +81,22 @@ def test_an_unoptimised_program_at_a_fixed_address(library, build, hang):
     told, living, dead = hang(library, 3, program, "recv", "sendrecv")
     for stacks in living, dead:
         check(stacks, told, whole=[0, 1])
+
+
+def test_a_rank_that_is_between_two_libraries(root, build, spawn, tmp_path):
+    """A stub is no frame, so the innermost one does not start where the copy of the stack does."""
+    job = spawn(*MPICH.launch(2, MPICH.compile(build, "mpi/waits.c", "-O2"), "stale"),
+                env=MPICH.env)
+    job.wait_output("}", 2)
+    [rank] = [pid for pid in descendants(job.pid)
+              if b"\0PMI_RANK=0\0" in Path(f"/proc/{pid}/environ").read_bytes()]
+    said = tool("gdb", "-nx", "-batch", "-p", rank, "-ex", "break *'ucp_worker_progress@plt'",
+                "-ex", "continue", "-ex", f"shell '{ACCELSNOOP}' stacks --json -p {rank} >stacks",
+                cwd=tmp_path)
+    assert "Breakpoint 1, " in said
+    told = Events(map(json.loads, job.stdout.splitlines()))
+    check(main_threads(event_lines.parse((tmp_path / "stacks").read_bytes())),
+          told.of("wait", rank=0), whole=[0])
 
 
 BINDINGS = [(library, []) for library in builds() if not library.abi]

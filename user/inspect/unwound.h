@@ -15,7 +15,7 @@ struct stack_level {
 
 struct unwound {
 	const struct stack_input *input;
-	const uint8_t *bytes; /* from the first level's stack pointer up */
+	const uint8_t *bytes; /* from the input's stack pointer up, not the first level's */
 	size_t size, count;
 	bool is_whole;
 	struct stack_level levels[STACK_DEPTH_MAX];

@@ -123,7 +123,7 @@ static struct recovered read_memory(const struct arguments *arguments, size_t le
 {
 	const struct unwound *stack = arguments->stack;
 	struct recovered result = { .is_narrow = size < sizeof(uint64_t) };
-	uint64_t at = address.value - stack->levels->values[ARCH_SP_REGISTER];
+	uint64_t at = address.value - stack->input->registers.sp;
 	const void *stored = NULL;
 
 	if (!address.is_known || address.is_narrow || size > sizeof(result.value))
