@@ -7,7 +7,7 @@ KERNELS ?= 6.1 6.12 5.10 6.1-arm64
 VM_DIR ?= $(BUILD)/vm
 
 WITH_ARM64 = $(filter %-arm64,$(KERNELS))
-PACKAGES_vm = $(PACKAGES_demo) qemu-system-x86 busybox-static cpio llvm python3-pytest \
+PACKAGES_vm = $(PACKAGES_demo) qemu-system-x86 qemu-user busybox-static cpio llvm python3-pytest \
 	python3-jsonschema python3-msgpack $(if $(WITH_ARM64),qemu-system-arm g++-aarch64-linux-gnu)
 
 ARM64_ROOT = $(abspath $(VM_DIR))/arm64-root

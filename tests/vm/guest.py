@@ -101,6 +101,8 @@ def make_initramfs(machine: Machine, kernel: Path, folder: Path) -> Path:
     for path in ("/bin/busybox", "/usr/bin/orterun", "/usr/share/openmpi", "/etc/openmpi",
                  f"{machine.libs}/openmpi/lib/openmpi3", f"{machine.libs}/pmix2/lib/pmix"):
         tree.add_packaged(path)
+    if machine is X86:
+        tree.add_packaged("/usr/bin/qemu-x86_64")
     tree.add(ROOT / "tests/fixtures/python/guest.py", "/guest.py")
     tree.add_packaged("/usr/bin/python3.11")
     for name in PYTHON_FILES + [f"lib-dynload/_ctypes.cpython-311-{machine.arch}-linux-gnu.so"]:
@@ -143,7 +145,8 @@ class Guest:
                  "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
                  "-serial", f"file:{console}", "-initrd", initramfs,
                  "-kernel", VM_DIR / f"linux-{kernel}/vmlinuz",
-                 "-append", f"console={self.machine.console} loglevel=5 panic=-1"],
+                 "-append", f"console={self.machine.console} loglevel=5 panic=-1 "
+                 "proc_mem.force_override=ptrace"],
                 stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT)
         initramfs.unlink()
 

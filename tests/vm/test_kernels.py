@@ -112,6 +112,15 @@ def test_a_library_that_was_copied_up(guest):
     assert all(event["caller"].startswith("plugin.cpp:") for event in events.of("adump.register"))
 
 
+def test_a_translated_program_survives_where_only_a_tracer_may_write_code(guest):
+    if guest.machine is not X86:
+        pytest.skip("only the x86-64 guests have qemu-user")
+    run = guest.scenario("translated")
+    assert answers_in(run.stdout).of("result").field("value") == [0, 0]
+    assert "QEMU" in run.events.one("lost", where="process")["message"]
+    assert "cannot take" not in run.stderr and not run.events.of("adump.register")
+
+
 def test_endings(guest):
     def place(name):
         return f"ending.cc:{line_of('collector/ending.cc', f'/* at {name} */')}"

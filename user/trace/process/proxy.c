@@ -29,7 +29,7 @@ int proxy_run(const struct fs_context *fs, proxy_fn *function, const void *input
 	outcome->result = -EACCES;
 	child = (pid_t)syscall(SYS_clone, CLONE_FILES, NULL, NULL, NULL, NULL);
 	if (!child) {
-		if (!sandbox_become(&fs->rights, &fs->rights, fs->users) &&
+		if ((!fs || !sandbox_become(&fs->rights, &fs->rights, fs->users)) &&
 		    !prctl(PR_SET_PDEATHSIG, SIGKILL))
 			outcome->result = function(input, &outcome->status);
 		syscall(SYS_exit_group, 0);

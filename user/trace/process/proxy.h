@@ -10,6 +10,9 @@
 /* May make system calls, but must not allocate or lock. Returns a negative errno on failure. */
 typedef int proxy_fn(const void *input, struct stat *status);
 
-/* Runs @function in a short-lived child that is the user, and that shares our descriptors. */
+/*
+ * Runs @function in a short-lived child that shares our descriptors. It is the user, or without
+ * @fs stays root.
+ */
 int proxy_run(const struct fs_context *fs, proxy_fn *function, const void *input,
 	      struct stat *status);

@@ -8,7 +8,7 @@
 #include "base/background.h"
 #include "event/loss.h"
 #include "inspect/arch.h"
-#include "trace/kernel/links.h"
+#include "trace/process/breakpoints.h"
 #include "trace/process/targets.h"
 
 static const struct kind {
@@ -25,14 +25,8 @@ struct translator {
 	pid_t pid;
 	const struct kind *kind; /* NULL once it has ended or called exec */
 	bool is_dirty, is_being_cleaned, is_admitted;
+	int error; /* of the last cleaning, whose thread alone uses it */
 	UT_hash_handle hh;
-};
-
-struct cleaning {
-	pid_t pid;
-	struct fs_context *fs; /* made when first needed */
-	int memory, error;
-	bool maps_probed_file;
 };
 
 static struct translator *translators;
@@ -46,65 +40,18 @@ static struct translator *find(pid_t pid)
 	return translator;
 }
 
-/* The bytes come from the very file that is mapped, so no user can choose them for another. */
-static int restore(struct cleaning *cleaning, const struct mapping_notice *mapping, uint64_t offset,
-		   int *file)
-{
-	uint64_t address = mapping->start + offset - mapping->offset;
-	uint32_t code = 0;
-
-	if (!read_at(cleaning->memory, address, &code, ARCH_BREAKPOINT_SIZE) ||
-	    code != ARCH_BREAKPOINT)
-		return 0;
-	if (*file < 0) {
-		__auto_free char *link =
-			procfs_mapping_link(cleaning->pid, mapping->start, mapping->end);
-		__auto_close int handle = -1;
-
-		cleaning->fs = cleaning->fs ?: fs_context_create(cleaning->pid, 0);
-		handle = fs_find_outside(cleaning->fs, link, mapping->device, mapping->inode);
-		*file = fs_reopen_anyhow(cleaning->fs, handle);
-	}
-	/* If the mapping has changed meanwhile, its notice brings us back. */
-	if (*file < 0)
-		return *file == -ENOENT || *file == -ESTALE ? 0 : *file;
-	errno = EIO;
-	if (!read_at(*file, offset, &code, ARCH_BREAKPOINT_SIZE) ||
-	    (code != ARCH_BREAKPOINT &&
-	     pwrite(cleaning->memory, &code, ARCH_BREAKPOINT_SIZE, (off_t)address) < 0))
-		return -errno;
-	return 0;
-}
-
-static void clean_mapping(const struct mapping_notice *mapping, void *context)
-{
-	address_set offsets = mapping->inode ? links_offsets_in(mapping->inode) : (address_set){};
-	struct cleaning *cleaning = context;
-	__auto_close int file = -1;
-
-	cleaning->maps_probed_file |= offsets.count > 0;
-	vec_for_each(offset, &offsets)
-		if (*offset - mapping->offset < mapping->end - mapping->start)
-			cleaning->error =
-				restore(cleaning, mapping, *offset, &file) ?: cleaning->error;
-	free(offsets.items);
-}
-
 /* Returns whether the process maps a file that has probes. */
-static bool clean_process(pid_t pid)
+static bool clean_process(pid_t pid, int *last_error)
 {
-	__auto_free char *path = xformat("/proc/%d/mem", pid);
-	struct cleaning cleaning = { .pid = pid, .memory = open(path, O_RDWR | O_CLOEXEC) };
-	int err = cleaning.memory < 0 ? -errno : procfs_each_mapping(pid, clean_mapping, &cleaning);
+	bool maps_probed_file;
+	int err = breakpoints_remove(pid, &maps_probed_file);
 
-	err = err ?: cleaning.error;
-	if (err && !procfs_means_gone(-err))
+	if (err && err != *last_error && !procfs_means_gone(-err))
 		log_warning(
 			"cannot take our breakpoints out of process %d, which may die of them: %s",
 			pid, strerror(-err));
-	fs_context_free(cleaning.fs);
-	close_descriptor(&cleaning.memory);
-	return cleaning.maps_probed_file;
+	*last_error = err;
+	return maps_probed_file;
 }
 
 /* Returns its kind, or NULL if there is nothing to do. */
@@ -140,7 +87,7 @@ static void keep_clean(void *argument)
 
 	/* Where code is mapped as data, a library that has no probes yet is never noticed. */
 	for (const struct kind *kind; (kind = take_turn(translator));)
-		if (clean_process(translator->pid) || kind->maps_code_as_data)
+		if (clean_process(translator->pid, &translator->error) || kind->maps_code_as_data)
 			translators_admit(translator->pid);
 }
 
