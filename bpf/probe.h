@@ -6,10 +6,30 @@
 #include "stack.h"
 
 /*
+ * From Linux 6.13, a uprobe's program gets one stack for each CPU, although it can sleep or be
+ * preempted. Two hits then overwrite each other's pointers, which can crash the kernel. A program
+ * that contains a tail call stays on its thread's stack, even if the verifier drops it as dead.
+ */
+static __always_inline void stay_on_thread_stack(struct pt_regs *regs)
+{
+	static const volatile bool never;
+
+	if (never)
+		bpf_tail_call(regs, NULL, 0);
+}
+
+/*
  * Each runtime has one program for entries and one for returns, and tells its probes apart by the
  * site. That keeps the links few, as the kernel takes about 100 ms to remove each.
  */
-#define PROBE(name) SEC("uprobe") int name(struct pt_regs *regs)
+#define PROBE(name)                                                   \
+	static __always_inline int name##_body(struct pt_regs *regs); \
+	SEC("uprobe") int name(struct pt_regs *regs)                  \
+	{                                                             \
+		stay_on_thread_stack(regs);                           \
+		return name##_body(regs);                             \
+	}                                                             \
+	static __always_inline int name##_body(struct pt_regs *regs)
 
 static __always_inline void begin_hit(struct thread *thread, struct pt_regs *regs, bool may_send)
 {

@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""A probe can sleep or be preempted, and another thread then runs it on the same CPU."""
+import ctypes
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+PROGRAM_KPROBE = 2  # which uprobes are too
+# add %gs:this_cpu_off, %r9
+TO_CPU_STACK = re.compile(rb"\x49\xb9.{8}\x65\x4c\x03\x0c\x25", re.S)
+
+
+def machine_code(pid, cleanup):
+    """The type, name and compiled code of each of the process's BPF programs."""
+    libbpf = ctypes.CDLL("libbpf.so.1")
+    held = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    for number in set(re.findall(r"^prog_id:\s+(\d+)", held, re.M)):
+        program = cleanup.enter_context(open(libbpf.bpf_prog_get_fd_by_id(int(number)), "rb"))
+        code, info = ctypes.create_string_buffer(1 << 20), ctypes.create_string_buffer(80)
+        struct.pack_into("16xI4xQ", info, 0, len(code), ctypes.addressof(code))
+        assert not libbpf.bpf_obj_get_info_by_fd(program.fileno(), info,
+                                                 ctypes.byref(ctypes.c_uint(len(info))))
+        kind, size, name = struct.unpack("I12xI44x16s", info)
+        yield kind, name.rstrip(b"\0").decode(), code.raw[:size]
+
+
+def test_no_probe_has_one_stack_for_each_cpu(start_record, cleanup):
+    run = start_record("--", "cat")
+    with run.stopped():
+        sharing = [(kind, name) for kind, name, code in machine_code(run.pid, cleanup)
+                   if TO_CPU_STACK.search(code)]
+    run.wait()
+    # The tracepoints keep theirs, as the kernel lets only one thread into them on a CPU.
+    if not sharing:
+        pytest.skip("this kernel shows no per-CPU stacks (x86-64 has them from Linux 6.13)")
+    assert [name for kind, name in sharing if kind == PROGRAM_KPROBE] in ([], ["on_do_exit"])
