@@ -7,17 +7,25 @@ from pathlib import Path
 
 import pytest
 
+from harness.emitter import accounted, made
+from harness.node import losses
+
 PROGRAM_KPROBE = 2  # which uprobes are too
 # add %gs:this_cpu_off, %r9
 TO_CPU_STACK = re.compile(rb"\x49\xb9.{8}\x65\x4c\x03\x0c\x25", re.S)
 
 
+def held(pid, field):
+    """That number of each BPF program or link that the process holds."""
+    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return [int(number) for number in re.findall(rf"^{field}:\s+(\d+)", text, re.M)]
+
+
 def machine_code(pid, cleanup):
     """The type, name and compiled code of each of the process's BPF programs."""
     libbpf = ctypes.CDLL("libbpf.so.1")
-    held = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    for number in set(re.findall(r"^prog_id:\s+(\d+)", held, re.M)):
-        program = cleanup.enter_context(open(libbpf.bpf_prog_get_fd_by_id(int(number)), "rb"))
+    for number in set(held(pid, "prog_id")):
+        program = cleanup.enter_context(open(libbpf.bpf_prog_get_fd_by_id(number), "rb"))
         code, info = ctypes.create_string_buffer(1 << 20), ctypes.create_string_buffer(80)
         struct.pack_into("16xI4xQ", info, 0, len(code), ctypes.addressof(code))
         assert not libbpf.bpf_obj_get_info_by_fd(program.fileno(), info,
@@ -36,3 +44,17 @@ def test_no_probe_has_one_stack_for_each_cpu(start_record, cleanup):
     if not sharing:
         pytest.skip("this kernel shows no per-CPU stacks (x86-64 has them from Linux 6.13)")
     assert [name for kind, name in sharing if kind == PROGRAM_KPROBE] in ([], ["on_do_exit"])
+
+
+def test_threads_that_come_and_go_together(start_record, spawn, emitter):
+    """Every call is recorded, unless the kernel has skipped a fork and that is admitted."""
+    shell = spawn("sh", "-c", 'read x; for i in $(seq 16); do "$0" burst=20 crowd=20 & done; '
+                  "wait; echo over; read x", emitter.program)
+    run = start_record("-q", "--stacks", "none", "--lib", emitter.library, "-p", shell.pid)
+    shell.send()
+    shell.wait_output("over")
+    with run.stopped():
+        skipped = sum(held(run.pid, "recursion_misses"))
+    said = re.findall(r"hid (\d+) forks or exits", losses(run.stop(), "process"))
+    assert sum(map(int, said)) >= skipped
+    assert said or accounted(run.events) == made(shell)

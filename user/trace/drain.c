@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
+#include "event/loss.h"
 #include "trace/kernel/kernel.h"
 #include "trace/process/sideband.h"
 #include "trace/process/targets.h"
@@ -100,6 +101,20 @@ bool drain_records(void)
 	return is_empty;
 }
 
+static void admit_skipped(void)
+{
+	static uint64_t admitted;
+	uint64_t skipped = kernel_count_skipped();
+
+	if (skipped <= admitted)
+		return;
+	loss_admit(
+		"process", 0,
+		"the kernel hid %ju forks or exits on this node from us, so a process or its end may be missing (boot with preempt=none or preempt=voluntary, if the kernel has them)",
+		(uintmax_t)(skipped - admitted));
+	admitted = skipped;
+}
+
 void drain_tick(void)
 {
 	static uint64_t lost_notices;
@@ -108,6 +123,7 @@ void drain_tick(void)
 	if (tick.lost_notices != lost_notices)
 		targets_reread();
 	lost_notices = tick.lost_notices;
+	admit_skipped();
 	kernel_read_losses(tick.losses);
 	decoder_post_tick(decoder, &tick);
 	ticked_at = now_ns();

@@ -33,6 +33,11 @@ static bool is_uprobe(const struct bpf_program *program)
 	return !strcmp(bpf_program__section_name(program), "uprobe");
 }
 
+static bool is_tracepoint(const struct bpf_program *program)
+{
+	return starts_with(bpf_program__section_name(program), "raw_tp/");
+}
+
 /* For Linux 5.10 to 5.14, whose pt_regs end each kernel stack. */
 static uint32_t registers_offset(void)
 {
@@ -108,8 +113,7 @@ static int attach_tracepoints(bool of_runtimes)
 		const struct bpf_prog_skeleton *row = &skeleton->skeleton->progs[i];
 
 		if (!bpf_program__autoload(*row->prog) ||
-		    starts_with(row->name, "on_") == of_runtimes ||
-		    !starts_with(bpf_program__section_name(*row->prog), "raw_tp/"))
+		    starts_with(row->name, "on_") == of_runtimes || !is_tracepoint(*row->prog))
 			continue;
 		*row->link = bpf_program__attach(*row->prog);
 		if (!*row->link)
@@ -227,6 +231,22 @@ void kernel_read_losses(uint64_t totals[LOSS_KINDS])
 		for (int cpu = 0; cpu < cpus; cpu++)
 			totals[kind] += counts[cpu];
 	}
+}
+
+uint64_t kernel_count_skipped(void)
+{
+	struct bpf_program *program;
+	uint64_t total = 0;
+
+	bpf_object__for_each_program(program, skeleton->obj) {
+		struct bpf_prog_info info = {};
+
+		if (bpf_program__autoload(program) && is_tracepoint(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info,
+					    &(uint32_t){ sizeof(info) }))
+			total += info.recursion_misses;
+	}
+	return total;
 }
 
 static int find_inode(uint64_t address, struct real_inode *inode)
