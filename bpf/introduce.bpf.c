@@ -173,12 +173,15 @@ static __always_inline bool has_share(__u32 user, const enum table table, bool i
 }
 
 /* Returns whether it is this call that has made the entry. */
-static __always_inline bool add_entry(void *map, __u32 key, __u32 user, const enum table table)
+static __always_inline bool add_entry(void *map, const void *key, __u32 user,
+				      const enum table table)
 {
+	bool is_main_thread = (__u32)bpf_get_current_pid_tgid() == current_kernel_pid();
+
 	/* All that a new process needs of the template is its zeros. */
-	if (bpf_map_lookup_elem(map, &key) ||
-	    !has_share(user, table, table == TABLE_THREADS && key == current_kernel_pid()) ||
-	    bpf_map_update_elem(map, &key, &new_thread, BPF_NOEXIST))
+	if (bpf_map_lookup_elem(map, key) ||
+	    !has_share(user, table, table == TABLE_THREADS && is_main_thread) ||
+	    bpf_map_update_elem(map, key, &new_thread, BPF_NOEXIST))
 		return false;
 	charge(user, table, 1);
 	return true;
@@ -193,11 +196,12 @@ __noinline int introduce_thread(int hit_a_probe)
 
 	if (!pid)
 		return 0;
-	is_new = add_entry(&processes, current_kernel_pid(), user, TABLE_PROCESSES);
+	is_new = add_entry(&processes, &(__u32){ current_kernel_pid() }, user, TABLE_PROCESSES);
 	process = current_process();
 	if (process && is_new)
 		process->owner = user;
-	is_new = process && add_entry(&threads, bpf_get_current_pid_tgid(), user, TABLE_THREADS);
+	is_new = process &&
+		 add_entry(&threads, &(__u64){ bpf_get_current_pid_tgid() }, user, TABLE_THREADS);
 	thread = current_thread();
 	if (!process || !thread) {
 		count_loss(LOSS_STATE);
@@ -228,12 +232,13 @@ __noinline int take_storm_share(void)
 
 __noinline int forget_thread(__u32 kernel_tid)
 {
-	struct thread *thread = bpf_map_lookup_elem(&threads, &kernel_tid);
+	__u64 ids = (__u64)current_kernel_pid() << 32 | kernel_tid;
+	struct thread *thread = bpf_map_lookup_elem(&threads, &ids);
 
 	if (!thread)
 		return false;
 	charge(thread->owner, TABLE_THREADS, -1);
-	bpf_map_delete_elem(&threads, &kernel_tid);
+	bpf_map_delete_elem(&threads, &ids);
 	return true;
 }
 

@@ -85,8 +85,11 @@ struct probed_process {
 		__type(value, value_type);           \
 	}
 
-/* The keys of these two are the kernel's own ids, and not those of the collector's namespace. */
-HASH_MAP(__u32, struct thread, TABLE_SIZE) threads __weak SEC(".maps");
+/*
+ * The keys of these two are the kernel's own ids, and not those of the collector's namespace. A
+ * thread's includes its process's, so that no other process inherits it after an unseen exit.
+ */
+HASH_MAP(__u64, struct thread, TABLE_SIZE) threads __weak SEC(".maps");
 HASH_MAP(__u32, struct probed_process, TABLE_SIZE) processes __weak SEC(".maps");
 /* The processes to trace, unless all are. */
 HASH_MAP(__u32, bool, 32768) targets __weak SEC(".maps");
@@ -125,9 +128,9 @@ static __always_inline struct task_struct *current_task(void)
 
 static __always_inline struct thread *current_thread(void)
 {
-	__u32 tid = bpf_get_current_pid_tgid();
+	__u64 ids = bpf_get_current_pid_tgid();
 
-	return bpf_map_lookup_elem(&threads, &tid);
+	return bpf_map_lookup_elem(&threads, &ids);
 }
 
 static __always_inline struct probed_process *current_process(void)
