@@ -14,7 +14,7 @@ from harness.emitter import BULK_TAG, accounted, emitted, made, recorded, tags
 from harness.gpu import BLAS, DEBIAN, FILL, Trace
 from harness.namespaces import PidNamespace
 from harness.process import descendants, tool, wait_until
-from harness.resources import descriptors, footprint
+from harness.resources import descriptor_details, descriptors, footprint
 
 
 @pytest.fixture
@@ -218,7 +218,7 @@ def test_a_kernel_whose_return_probes_could_kill_it(start_record, paused, build,
                        env={"LD_PRELOAD": kernel})
     if not run.so_far()[0]["degraded"]:
         pytest.skip("this kernel's return probes make no system call")
-    links = [info.read_text() for info in Path(f"/proc/{run.pid}/fdinfo").iterdir()]
+    links = descriptor_details(run.pid)
     assert any("uprobe_multi" in link for link in links)
     assert not any("uretprobe" in link for link in links)
     hooks.wait()

@@ -3,28 +3,22 @@
 import ctypes
 import re
 import struct
-from pathlib import Path
 
 import pytest
 
 from harness.emitter import accounted, made
 from harness.node import losses
+from harness.resources import bpf_objects, descriptor_details
 
 PROGRAM_KPROBE = 2  # which uprobes are too
 # add %gs:this_cpu_off, %r9
 TO_CPU_STACK = re.compile(rb"\x49\xb9.{8}\x65\x4c\x03\x0c\x25", re.S)
 
 
-def held(pid, field):
-    """That number of each BPF program or link that the process holds."""
-    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return [int(number) for number in re.findall(rf"^{field}:\s+(\d+)", text, re.M)]
-
-
 def machine_code(pid, cleanup):
     """The type, name and compiled code of each of the process's BPF programs."""
     libbpf = ctypes.CDLL("libbpf.so.1")
-    for number in set(held(pid, "prog_id")):
+    for number in [number for kind, number in bpf_objects(pid) if kind == "prog"]:
         program = cleanup.enter_context(open(libbpf.bpf_prog_get_fd_by_id(number), "rb"))
         code, info = ctypes.create_string_buffer(1 << 20), ctypes.create_string_buffer(80)
         struct.pack_into("16xI4xQ", info, 0, len(code), ctypes.addressof(code))
@@ -54,7 +48,8 @@ def test_threads_that_come_and_go_together(start_record, spawn, emitter):
     shell.send()
     shell.wait_output("over")
     with run.stopped():
-        skipped = sum(held(run.pid, "recursion_misses"))
+        details = "".join(descriptor_details(run.pid))
+    skipped = sum(map(int, re.findall(r"^recursion_misses:\s+(\d+)", details, re.M)))
     said = re.findall(r"hid (\d+) forks or exits", losses(run.stop(), "process"))
     assert sum(map(int, said)) >= skipped
     assert said or accounted(run.events) == made(shell)

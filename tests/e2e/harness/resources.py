@@ -45,11 +45,16 @@ def footprint(run: Process) -> tuple[int, int]:
             sum(int(status_of(pid).get("RssAnon", "0").split()[0]) for pid in pids))
 
 
-def bpf_objects(pid: int) -> set[tuple[str, int]]:
-    text = ""
+def descriptor_details(pid: int) -> list[str]:
+    found = []
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            text += info.read_text()
+            found.append(info.read_text())
+    return found
+
+
+def bpf_objects(pid: int) -> set[tuple[str, int]]:
+    text = "".join(descriptor_details(pid))
     return {(kind, int(id)) for kind, id in re.findall(r"^(prog|map)_id:\s+(\d+)", text, re.M)}
 
 

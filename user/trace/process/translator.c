@@ -41,16 +41,16 @@ static struct translator *find(pid_t pid)
 }
 
 /* Returns whether the process maps a file that has probes. */
-static bool clean_process(pid_t pid, int *last_error)
+static bool clean_process(struct translator *translator)
 {
 	bool maps_probed_file;
-	int err = breakpoints_remove(pid, &maps_probed_file);
+	int err = breakpoints_remove(translator->pid, &maps_probed_file);
 
-	if (err && err != *last_error && !procfs_means_gone(-err))
+	if (err && err != translator->error && !procfs_means_gone(-err))
 		log_warning(
 			"cannot take our breakpoints out of process %d, which may die of them: %s",
-			pid, strerror(-err));
-	*last_error = err;
+			translator->pid, strerror(-err));
+	translator->error = err;
 	return maps_probed_file;
 }
 
@@ -87,7 +87,7 @@ static void keep_clean(void *argument)
 
 	/* Where code is mapped as data, a library that has no probes yet is never noticed. */
 	for (const struct kind *kind; (kind = take_turn(translator));)
-		if (clean_process(translator->pid, &translator->error) || kind->maps_code_as_data)
+		if (clean_process(translator) || kind->maps_code_as_data)
 			translators_admit(translator->pid);
 }
 
