@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
 /* Takes the evidence of a crash, a kill or an exit, while the process still has its memory. */
+#include "preemption.h"
 #include "registers.h"
 #include "signals.h"
 
@@ -269,8 +270,9 @@ __noinline int send_exit(void)
 }
 
 SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context __unused)
+int on_exit(struct bpf_raw_tracepoint_args *context)
 {
+	begin_handler(context, PASSAGE_EXIT);
 	if (settings.memory_at_exit)
 		before_exit(0);
 	forget_thread(bpf_get_current_pid_tgid());

@@ -2,21 +2,9 @@
 /* How every runtime's programs begin: who hit which probe, and which call is returning. */
 #pragma once
 
+#include "preemption.h"
 #include "process.h"
 #include "stack.h"
-
-/*
- * From Linux 6.13, a uprobe's program gets one stack for each CPU, although it can sleep or be
- * preempted. Two hits then overwrite each other's pointers, which can crash the kernel. A program
- * that contains a tail call stays on its thread's stack, even if the verifier drops it as dead.
- */
-static __always_inline void stay_on_thread_stack(struct pt_regs *regs)
-{
-	static const volatile bool never;
-
-	if (never)
-		bpf_tail_call(regs, NULL, 0);
-}
 
 /*
  * Each runtime has one program for entries and one for returns, and tells its probes apart by the

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
 /* Decides which processes are traced, and follows their forks and execs. */
+#include "preemption.h"
 #include "process.h"
 #include "ring.h"
 #include "slurm.h"
@@ -49,10 +50,12 @@ __noinline int launcher_role(__u64 task)
 	return NO_LAUNCHER;
 }
 
-SEC("raw_tp/sched_process_fork")
+/* The parent passes this before the child can run. Unlike sched_process_fork, it is not preempted.
+ */
+SEC("raw_tp/sched_wakeup_new")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
-	struct task_struct *child = (void *)context->args[1];
+	struct task_struct *child = (void *)context->args[0];
 	bool yes = true;
 	__u32 pid;
 
@@ -74,6 +77,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 {
 	__u32 former_tid = context->args[1];
 
+	begin_handler(context, PASSAGE_EXEC);
 	forget_thread(former_tid);
 	forget_process(current_kernel_pid());
 	return 0;

@@ -39,6 +39,7 @@ struct settings {
 	bool cookies;
 	bool return_probes;
 	bool memory_at_exit; /* a process still has it at sched_process_exit */
+	bool has_spares; /* see spare.bpf.c */
 	bool task_registers; /* there is bpf_task_pt_regs() */
 	/* Without that helper: where in its kernel stack a thread's registers are. */
 	__u32 registers_offset;
@@ -52,6 +53,13 @@ struct settings {
 		__u64 text, mask;
 		__u32 is_scheduler;
 	} launchers[LAUNCHER_MAX];
+};
+
+/* The tracepoints' programs that have spares. */
+enum passage_kind {
+	PASSAGE_EXEC,
+	PASSAGE_EXIT,
+	PASSAGE_KINDS
 };
 
 #define SITES_MAX 8192

@@ -2,7 +2,7 @@
 #
 # `make test-vm` boots Debian's kernels under QEMU; see docs/testing.md. KERNELS=6.1 picks one.
 
-KERNELS ?= 6.1 6.12 5.10 6.1-arm64
+KERNELS ?= 6.1 6.12 7 5.10 6.1-arm64
 # Downloads are kept here.
 VM_DIR ?= $(BUILD)/vm
 
@@ -32,16 +32,24 @@ vm-programs: guest-programs $(KERNELS:%=$(VM_DIR)/linux-%) $(if $(WITH_ARM64),ar
 arm64-programs: $(ARM64_ROOT)
 	+@$(MAKE) --no-print-directory $(ARM64_BUILD) guest-programs
 
-guest-programs: demo-programs $(FIXTURE_DIR)/ending
+guest-programs: demo-programs $(addprefix $(FIXTURE_DIR)/,ending jostle detacher.so)
 	@:
 
 $(FIXTURE_DIR)/ending: tests/fixtures/collector/ending.cc $(FIXTURE_DIR)/libascend_dump.so
 	$(call say,CXX)
 	$(Q)$(CXX) $< $(FIXTURE_LINK) -O1 $(WITH_ADUMP)
 
+$(FIXTURE_DIR)/jostle: tests/fixtures/collector/jostle.c $(FIXTURE_DIR)/libascend_dump.so
+	$(call say,CC)
+	$(Q)$(CC) $(FIXTURE_LINK) $(WITH_ADUMP)
+
+$(FIXTURE_DIR)/detacher.so: tests/fixtures/collector/detacher.c
+	$(call say,CC)
+	$(Q)$(CC) -shared -fPIC $(FIXTURE_LINK) -lbpf
+
 $(VM_DIR)/linux-%:
 	$(call say,APT)
-	$(Q)tests/vm/unpack.sh $@ $(if $(filter 5.%,$*),bullseye,bookworm) \
+	$(Q)tests/vm/unpack.sh $@ $(if $(filter 5.%,$*),bullseye,$(if $(filter 6.%,$*),bookworm,sid)) \
 		$(if $(filter %-arm64,$*),arm64,amd64) kernel $(*:%-arm64=%)
 
 $(ARM64_ROOT):

@@ -22,6 +22,7 @@ typedef __u32 __wsum;
 enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
+	BPF_MAP_TYPE_PROG_ARRAY = 3,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
@@ -190,7 +191,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	void *stack;
-	__u64 start_time;
+	__u64 start_time, self_exec_id;
 	unsigned long nvcsw, nivcsw;
 	struct task_struct *real_parent;
 	struct hlist_node pid_links[1];

@@ -25,7 +25,7 @@ TIMEOUT = 400
 # there for ever. On one thread the CPUs take turns.
 ACCELERATOR = "tcg,thread=single"
 FIXTURES = ["solver", "libsimkfd.so", "topology/gfx900", "hsa-driver", "libascend_dump.so",
-            "adump_plugin.so", "adump-host", "ending", "halo"]
+            "adump_plugin.so", "adump-host", "ending", "halo", "jostle", "detacher.so"]
 PYTHON_FILES = ["os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py"]
 CODE_OBJECTS = ["blas.co", "fill.co", "blas-gfx90a.co"]
 # Open MPI's components for networks, which the guest has no use for and would be slow to load.

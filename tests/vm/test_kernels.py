@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """Checks, on the host, what the scenarios of `init` recorded on each kernel."""
 import re
+from collections import Counter
 
 import pytest
 
@@ -161,3 +162,34 @@ def test_python(guest):
     assert places(events.of("adump.register")[0]) == at("call_function")
     assert places(events.one("python.exception", exception="ValueError", message="no mesh")) == at(
         "raise ")
+
+
+def skips(guest, name):
+    """How often the kernel has skipped a program of that scenario's collector."""
+    text = (guest.folder / name / "descriptors").read_text()
+    return sum(map(int, re.findall(r"^recursion_misses:\s+(\d+)", text, re.M)))
+
+
+def preempts_tracepoints(guest):
+    return int(guest.series.split(".")[0]) >= 7
+
+
+def children(events):
+    return Events(end for end in events.of("process.exit") if end["exit_code"])
+
+
+def test_exits_that_interrupt_each_other(guest):
+    events = guest.scenario("jostle").events
+    assert bool(skips(guest, "jostle")) == preempts_tracepoints(guest)
+    assert Counter(children(events).field("exit_code")) == {1: 250, 2: 250, 3: 250, 4: 250}
+    assert set(children(events).field("caller")) == {
+        f"jostle.c:{line_of('collector/jostle.c', '/* at child */')}"}
+    assert not events.of("lost")
+
+
+def test_exits_that_no_spare_takes_over_are_admitted(guest):
+    if not preempts_tracepoints(guest):
+        pytest.skip("this kernel skips no tracepoint")
+    events = guest.scenario("no_spares").events
+    said = re.findall(r"hid (\d+) exits", " ".join(events.of("lost").field("message")))
+    assert sum(map(int, said)) >= skips(guest, "no_spares") >= 1000 - len(children(events)) > 0

@@ -58,9 +58,15 @@ private apt-get update
 if [ "$what" = kernel ]; then
 	package=$(private apt-cache pkgnames "linux-image-$1." | grep -e "-cloud-$arch\$" |
 		sort -V | tail -n 1)
-	private apt-get download "${package:?$suite has no Linux $1 for $arch}"
-	dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >../root/vmlinuz
-	dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards '*/overlay.ko*' |
+	image=${package:?$suite has no Linux $1 for $arch} modules=$package path='./boot/vmlinuz-*'
+	# From Debian 14, that package only depends on the two that have the files.
+	if [ "$suite" = sid ]; then
+		image=linux-binary-${package#linux-image-} modules=linux-modules-${package#linux-image-}
+		path='./usr/lib/modules/*/vmlinuz'
+	fi
+	private apt-get download "$image" "$modules"
+	dpkg-deb --fsys-tarfile ./"$image"_*.deb | tar -xO --wildcards "$path" >../root/vmlinuz
+	dpkg-deb --fsys-tarfile ./"$modules"_*.deb | tar -xO --wildcards '*/overlay.ko*' |
 		xz -dcf >../root/overlay.ko
 	rm -r ../root/usr
 else

@@ -86,8 +86,10 @@ static bool queue_has_room(uint64_t now)
 
 bool drain_records(void)
 {
-	uint64_t start = now_ns();
-	bool is_empty = queue_has_room(start) && ring_buffer__consume(ring) >= 0;
+	uint64_t start = now_ns(), end = *positions[1];
+	/* A thread that is preempted while it writes a record holds up all those behind it. */
+	bool is_empty =
+		queue_has_room(start) && ring_buffer__consume(ring) >= 0 && *positions[0] >= end;
 
 	/* The mappings that these records refer to must be known before they are decoded. */
 	sideband_read();
@@ -110,7 +112,7 @@ static void admit_skipped(void)
 		return;
 	loss_admit(
 		"process", 0,
-		"the kernel hid %ju forks or exits on this node from us, so a process or its end may be missing (boot with preempt=none or preempt=voluntary, if the kernel has them)",
+		"the kernel hid %ju exits, execs or signals on this node from us, so a process or its end may be missing",
 		(uintmax_t)(skipped - admitted));
 	admitted = skipped;
 }

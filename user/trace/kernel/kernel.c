@@ -17,6 +17,14 @@
 /* Without KASAN, and a page where that is larger. */
 #define KERNEL_STACK_SIZE (16 * KIB)
 
+/* The order of the programs on a tracepoint. */
+enum turn {
+	TURN_RUNTIME, /* so that what it adds to a stack is known when that is decoded */
+	TURN_CORE,
+	TURN_SPARE,
+	TURN_COUNT
+};
+
 static struct accelsnoop_bpf *skeleton;
 static struct settings loaded_settings;
 
@@ -36,6 +44,15 @@ static bool is_uprobe(const struct bpf_program *program)
 static bool is_tracepoint(const struct bpf_program *program)
 {
 	return starts_with(bpf_program__section_name(program), "raw_tp/");
+}
+
+static enum turn turn_of(const struct bpf_program *program)
+{
+	const char *name = bpf_program__name(program);
+
+	return starts_with(name, "spare_") ? TURN_SPARE :
+	       starts_with(name, "on_")	   ? TURN_CORE :
+					     TURN_RUNTIME;
 }
 
 /* For Linux 5.10 to 5.14, whose pt_regs end each kernel stack. */
@@ -59,6 +76,8 @@ static void fit_to_kernel(const struct settings *settings)
 	fitted->return_probes = kernel_has(FEATURE_SAFE_RETURNS);
 	fitted->cookies = kernel_has(FEATURE_COOKIES);
 	fitted->memory_at_exit = kernel_has(FEATURE_MEMORY_AT_EXIT);
+	/* No trial tells whether tracepoints can be preempted, but that came later than this. */
+	fitted->has_spares = fitted->memory_at_exit && !settings->only_snapshots;
 	fitted->task_registers = kernel_has(FEATURE_TASK_REGISTERS);
 	fitted->registers_offset = fitted->task_registers ? 0 : registers_offset();
 	memcpy((void *)&skeleton->rodata->settings, fitted, sizeof(*fitted));
@@ -81,9 +100,9 @@ static void fit_to_kernel(const struct settings *settings)
 		bpf_map__set_max_entries(skeleton->maps.site_names, 1);
 }
 
-static void leave_out(const struct runtime *runtime)
+static void leave_out(const char *name)
 {
-	__auto_free char *prefix = xformat("%s_", runtime->name);
+	__auto_free char *prefix = xformat("%s_", name);
 	struct bpf_program *program;
 	struct bpf_map *map;
 
@@ -106,14 +125,19 @@ static void keep_only_snapshots(void)
 			bpf_program__set_autoload(program, false);
 }
 
-/* A runtime's come first, so that what it adds to a stack is known when that is decoded. */
-static int attach_tracepoints(bool of_runtimes)
+static int offer_to_spares(enum passage_kind kind, const struct bpf_program *program)
+{
+	return bpf_map_update_elem(bpf_map__fd(skeleton->maps.spare_handlers), &kind,
+				   &(int){ bpf_program__fd(program) }, BPF_ANY);
+}
+
+static int attach_tracepoints(enum turn turn)
 {
 	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
 		const struct bpf_prog_skeleton *row = &skeleton->skeleton->progs[i];
 
-		if (!bpf_program__autoload(*row->prog) ||
-		    starts_with(row->name, "on_") == of_runtimes || !is_tracepoint(*row->prog))
+		if (!bpf_program__autoload(*row->prog) || turn_of(*row->prog) != turn ||
+		    !is_tracepoint(*row->prog))
 			continue;
 		*row->link = bpf_program__attach(*row->prog);
 		if (!*row->link)
@@ -146,7 +170,9 @@ static int load(const struct settings *settings, uint32_t traced)
 	fit_to_kernel(settings);
 	for (int i = 0; runtimes[i]; i++)
 		if (!(traced & 1 << i) && !runtimes[i]->is_interpreter)
-			leave_out(runtimes[i]);
+			leave_out(runtimes[i]->name);
+	if (!loaded_settings.has_spares)
+		leave_out("spare");
 	if (settings->only_snapshots)
 		keep_only_snapshots();
 	err = types_write_excerpt(bpf_object__btf(skeleton->obj), types);
@@ -154,8 +180,11 @@ static int load(const struct settings *settings, uint32_t traced)
 	/* libbpf goes on without mapping it if its own trial of the kernel has failed. */
 	if (!err && !skeleton->bss)
 		err = -EOPNOTSUPP;
-	err = err ?: attach_tracepoints(true);
-	err = err ?: attach_tracepoints(false);
+	if (!err && loaded_settings.has_spares)
+		err = offer_to_spares(PASSAGE_EXEC, skeleton->progs.on_exec) ?:
+			      offer_to_spares(PASSAGE_EXIT, skeleton->progs.on_exit);
+	for (enum turn turn = 0; turn < TURN_COUNT && !err; turn++)
+		err = attach_tracepoints(turn);
 	if (!err)
 		attach_exit_kprobe();
 	return err;
@@ -188,6 +217,7 @@ static void remove_link(void *link)
 
 void kernel_stop(void)
 {
+	kernel_count_skipped();
 	skeleton->bss->stopped = true;
 	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
 		struct bpf_link **link = skeleton->skeleton->progs[i].link;
@@ -235,18 +265,24 @@ void kernel_read_losses(uint64_t totals[LOSS_KINDS])
 
 uint64_t kernel_count_skipped(void)
 {
+	static uint64_t skipped;
 	struct bpf_program *program;
 	uint64_t total = 0;
 
+	/* The spares rest from then on. */
+	if (skeleton->bss->stopped)
+		return skipped;
 	bpf_object__for_each_program(program, skeleton->obj) {
 		struct bpf_prog_info info = {};
 
-		if (bpf_program__autoload(program) && is_tracepoint(program) &&
+		if (bpf_program__autoload(program) && turn_of(program) != TURN_SPARE &&
+		    (is_tracepoint(program) || program == skeleton->progs.on_do_exit) &&
 		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info,
 					    &(uint32_t){ sizeof(info) }))
 			total += info.recursion_misses;
 	}
-	return total;
+	skipped = total - MIN(total, skeleton->bss->made_up_for);
+	return skipped;
 }
 
 static int find_inode(uint64_t address, struct real_inode *inode)

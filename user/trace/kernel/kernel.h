@@ -23,6 +23,6 @@ int kernel_map(const char *name);
 int kernel_program(const char *name);
 
 void kernel_read_losses(uint64_t totals[LOSS_KINDS]);
-/* While a thread is preempted in a tracepoint's program, others on its CPU pass that unseen. */
+/* How often the kernel has skipped a program, and no spare took over, until kernel_stop(). */
 uint64_t kernel_count_skipped(void);
 int kernel_real_inode(int fd, struct real_inode *inode);
