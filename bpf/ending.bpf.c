@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: (BSD-2-Clause OR GPL-2.0-only)
 /* Takes the evidence of a crash, a kill or an exit, while the process still has its memory. */
-#include "preemption.h"
+#include "ending.h"
 #include "registers.h"
-#include "signals.h"
 
-#define SIGNAL_GROUP_EXIT 0x4
-#define PF_SIGNALED 0x400
-#define STATUS_SIGNAL(status) ((status)&0x7f)
 /* Handlers pass an abort on by raising it again. Within this time, the first one is kept. */
 #define FIRST_RAISE_HOLDS (5000 * NS_PER_MS)
-
-enum fault_origin {
-	FAULT_FROM_CPU,
-	FAULT_RAISED,
-};
 
 struct fault_key {
 	__u32 kernel_tid, origin;
@@ -143,16 +134,6 @@ __noinline int send_last_stack(__u32 cause, __u32 signal, __s32 code, __u64 addr
 	return send(record, sizeof(*record), SHARE_ALL, CAN_WAIT);
 }
 
-/* Calls nest at most eight deep in BPF, so these are made side by side. */
-static __always_inline void send_ending(__u32 cause, __u32 signal, __s32 code, __u64 address)
-{
-	if (cause != ENDING_HANDLED_KILL) {
-		send_handled_fault(FAULT_FROM_CPU);
-		send_handled_fault(FAULT_RAISED);
-	}
-	send_last_stack(cause, signal, code, address);
-}
-
 /* Whatever ends a process, each of its other threads is delivered a SIGKILL. */
 static __always_inline void on_group_exit(struct sender *sender)
 {
@@ -201,82 +182,5 @@ int on_signal(struct bpf_raw_tracepoint_args *context)
 		if (is_of_interest(false))
 			send_ending(ENDING_HANDLED_KILL, signal, 0, 0);
 	}
-	return 0;
-}
-
-static __always_inline void before_exit(__u32 own_status)
-{
-	struct task_struct *task = current_task();
-	bool is_group_exit = BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
-	__u32 status = is_group_exit ? BPF_CORE_READ(task, signal, group_exit_code) : own_status;
-
-	/* Before Linux 5.17, the exit of a process's only thread is no group exit. */
-	if (!is_group_exit && BPF_CORE_READ(task, signal, nr_threads) > 1)
-		return;
-	/* Only the thread that has called exit() gets here without a signal. */
-	if (STATUS_SIGNAL(status) || BPF_CORE_READ(task, flags) & PF_SIGNALED ||
-	    !BPF_CORE_READ(task, mm))
-		return;
-	/* A rank's script that ends well without its program leaves the others in MPI_Init. */
-	if (is_of_interest(status || launcher_role((__u64)parent_of(task)) == STARTS_RANKS))
-		send_ending(ENDING_EXIT, 0, (__s32)status, 0);
-}
-
-/* Before Linux 6.16 the memory is gone by the time of the tracepoint below. */
-SEC("kprobe")
-int on_do_exit(struct pt_regs *regs)
-{
-	__u64 args[ARGUMENT_MAX];
-
-	copy_arguments(args, regs);
-	before_exit(args[0]);
-	return 0;
-}
-
-static __always_inline void copy_sender(struct sender *to, __u32 kernel_pid)
-{
-	struct sender *sender = kernel_pid ? find_sender(kernel_pid, current_task()) : NULL;
-
-	if (sender)
-		*to = *sender;
-}
-
-__noinline int send_exit(void)
-{
-	struct probed_process *process = current_process();
-	struct task_struct *task = current_task();
-	struct exit_record record = {};
-	bool has_state;
-
-	for (int i = 0; i < LAUNCHERS_WATCHED && process; i++)
-		copy_sender(&record.launcher_senders[i], process->launchers[i]);
-	has_state = forget_process(current_kernel_pid());
-	record.head.pid = record.head.tid = traced_pid();
-	if (!record.head.pid || stopped)
-		return 0;
-	record.head.kind = RECORD_EXIT;
-	record.head.time = bpf_ktime_get_ns();
-	BPF_CORE_READ_STR_INTO(&record.head.comm, task, group_leader, comm);
-	record.status =
-		BPF_CORE_READ(task, signal, group_exit_code) ?: BPF_CORE_READ(task, exit_code);
-	record.is_oom_victim = BPF_CORE_READ(task, signal, oom_mm);
-	copy_sender(&record.sender, current_kernel_pid());
-	has_state |= forget(&followed, record.head.pid);
-	if (!try_send(&record, sizeof(record), SHARE_ALL, CAN_WAIT) && has_state)
-		count_loss(LOSS_RING);
-	/* Last, as the collector stops when no target is left. */
-	forget(&targets, record.head.pid);
-	return 0;
-}
-
-SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context)
-{
-	begin_handler(context, PASSAGE_EXIT);
-	if (settings.memory_at_exit)
-		before_exit(0);
-	forget_thread(bpf_get_current_pid_tgid());
-	if (!BPF_CORE_READ(current_task(), signal, live.counter))
-		send_exit();
 	return 0;
 }

@@ -96,6 +96,13 @@ def test_faults_that_the_program_recovers_from_give_no_event(record, ending):
     assert events.one("process.crash")["caller"] == place("bus")
 
 
+def test_other_threads_do_not_end_the_process_ahead_of_the_exit(record, ending):
+    events = record("-q", "--", "sh", "-c", 'for i in $(seq 200); do "$0" "$1"; done', ending,
+                    "exits_beside_a_thread", status=3).events
+    assert events.of("process.exit").field("caller") == [place("exits_beside_a_thread")] * 200
+    assert not events.of("lost")
+
+
 @pytest.mark.parametrize("how", ["exits", "exits_at_once"])
 def test_an_exit_that_is_not_clean_has_its_stack(record, ending, how):
     end = record("--", ending, how, status=3).events.one("process.exit", exit_code=3)
