@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.gpu import BUILT, answers_in, symbols_in
+from harness.node import losses
 from harness.process import tool
 
 LIBRARY, PLUGIN = BUILT / "libascend_dump.so", BUILT / "adump_plugin.so"
@@ -152,6 +153,16 @@ def test_device_exception(start_record):
     assert event["caller"] == f"plugin.cpp:{answers.of('result')[-1]['line']}"
     assert {"fault", "main"} <= set(symbols_in(event["stack"]))
     check_callback(run.events.one("adump.callback", kind_="other")["callback"], "on_exception")
+    assert not run.events.of("lost")
+
+
+def test_exception_before_the_callbacks_have_probes_is_admitted(paused, start_record):
+    program = paused(*host("pause", "register_hooks", "fault"))
+    run = start_record("-p", program.pid)
+    with run.stopped():
+        program.wait()
+    assert run.wait().events.one("adump.exception") and not run.events.of("adump.callback")
+    assert "their calls may be missing" in losses(run, "probe")
 
 
 def test_exception_from_the_runtimes_thread_is_the_verdict(record, accelsnoop):

@@ -10,6 +10,7 @@ import pytest
 from harness.builder import line_of
 from harness.events import parse
 from harness.gpu import BLAS, BUILT, DEBIAN, Trace, answers_in, plain, report_of, verdict_of
+from harness.node import losses
 from harness.paths import ACCELSNOOP, ROOT
 from harness.process import tool
 
@@ -105,15 +106,35 @@ def test_queue_abort_that_the_driver_reports(trace, rocr, bits):
 
 
 def test_queue_abort_that_only_a_callback_hears_of(start_record):
-    steps = ["file", BLAS, "freeze", "watched", "keep", "file", BLAS, "freeze", "pause",
+    steps = ["file", BLAS, "freeze", "relayed", "keep", "file", BLAS, "freeze", "pause",
              *failing("queue", 0x40000000)]
     collector = start_record("--", *DEBIAN.driver(*steps))
     collector.wait_event("hsa.load", 2)
-    run = Trace(collector.wait(3))
+    run = Trace(collector.wait(signal.SIGUSR1))
     fault = run.events.one("hsa.fault", kind_="queue")
     assert run.answers.one("aborted")["status"] == 42
     assert fault["status"] == "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION"
     check_kernel(fault["in_flight"][0], run.answers)
+    assert not run.events.of("lost")
+
+
+def test_queue_abort_whose_callback_exits_needs_no_probe_on_it(paused, start_record):
+    program = paused(*DEBIAN.driver("pause", "file", BLAS, "freeze", "watched",
+                                    *failing("queue", 0x40000000)))
+    run = start_record("-p", program.pid)
+    with run.stopped():
+        program.wait(3)
+    assert run.wait().events.one("hsa.fault", kind_="queue") and not losses(run, "probe")
+
+
+def test_queue_abort_before_the_callback_has_a_probe_is_admitted(paused, start_record):
+    program = paused(*DEBIAN.driver("pause", "file", BLAS, "freeze", "relayed",
+                                    *failing("queue", 0x40000000)))
+    run = start_record("-p", program.pid)
+    with run.stopped():
+        program.wait(signal.SIGUSR1)
+    assert not run.wait().events.of("hsa.fault")
+    assert "GPU fault may be missing" in losses(run, "probe")
 
 
 def test_reset(trace, rocr):

@@ -244,6 +244,11 @@ static void decode(const struct hit *hit)
 	} else if (hit->record->op == ADUMP_EXCEPTION) {
 		event = hit_event(hit, "adump.exception");
 		describe_exception((const void *)hit->record, &event->fields);
+		if (hit_precedes_probe(hit))
+			loss_admit(
+				"probe", event->pid,
+				"process %d had a device exception before its adump callbacks had probes, so their calls may be missing",
+				event->pid);
 	} else {
 		event = hit_event(hit, "adump.callback");
 		describe_callback(hit, &event->fields);

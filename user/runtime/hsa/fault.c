@@ -2,6 +2,8 @@
 /* Memory faults, queue aborts and resets of a GPU. */
 #include "runtime/hsa/in_flight.h"
 
+#include <sys/wait.h>
+
 #define NAME_SHOWN 120
 #define RESET_CAUSE_ECC 1
 #define FAILURE_IMPRECISE 0x20
@@ -158,6 +160,7 @@ void hsa_report_fault(const struct hit *hit)
 	struct value *fields = &event->fields;
 	struct hsa_state *state = hit->state;
 
+	state->has_faulted = true;
 	if (state->queues.time != record->head.time)
 		queues_free(&state->queues);
 	filter.gpu = cause->type ? hsa_gpu_of_node(state, cause->node) :
@@ -206,6 +209,21 @@ void hsa_watch_callback(const struct hit *hit)
 	struct site site = { .op = function - hsa_functions };
 
 	((struct hsa_layout *)site.params)->shape = hsa_shape_of(function);
-	if (callback && !is_in_hip(hit, callback))
-		hit_probe(hit, callback, function->name, site);
+	if (!callback || is_in_hip(hit, callback))
+		return;
+	((struct hsa_state *)hit->state)->has_callback = true;
+	hit_probe(hit, callback, function->name, site);
+}
+
+void hsa_admit_early_exit(const struct hit *hit)
+{
+	const struct exit_record *record = (const void *)hit->record;
+	const struct hsa_state *state = hit->state;
+
+	if (WEXITSTATUS(record->status) && state->has_callback && !state->has_faulted &&
+	    hit_precedes_probe(hit))
+		loss_admit(
+			"probe", (pid_t)record->head.pid,
+			"process %u exited before the callback of its GPU queue had a probe, so a GPU fault may be missing (see its output)",
+			record->head.pid);
 }

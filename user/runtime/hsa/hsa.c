@@ -82,6 +82,8 @@ static void depart(const struct hit *hit, enum departure why)
 {
 	struct hsa_state *state = hit->state;
 
+	if (why == DEPARTURE_EXIT)
+		hsa_admit_early_exit(hit);
 	hsa_work_off(hit->process, state, true);
 	repeats_end(&state->repeats, hit->process);
 	hsa_unload_all(hit, why == DEPARTURE_TRACING_ENDS ? NULL : "exit");

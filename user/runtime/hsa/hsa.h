@@ -115,6 +115,7 @@ struct hsa_state {
 	uint64_t measured_object, uri_length;
 	/* A bit for each function of the loader table that is not where the plan has it. */
 	uint32_t refuted;
+	bool has_callback, has_faulted;
 };
 
 /* call.c */
@@ -155,6 +156,8 @@ void hsa_add_gpu(struct value *fields, const struct gpu *gpu);
 /* fault.c */
 void hsa_report_fault(const struct hit *hit);
 void hsa_watch_callback(const struct hit *hit);
+/* For the exit record. Such a callback may have ended the process unseen. */
+void hsa_admit_early_exit(const struct hit *hit);
 
 /* in_flight.c */
 void hsa_describe_thread(const struct hit *hit, const struct stack *stack, bool is_alive,

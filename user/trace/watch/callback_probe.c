@@ -25,6 +25,7 @@ static struct callback_probe *claim(struct callback_probe **probes, struct trace
 	struct callback_probe *callback;
 	size_t count = 0;
 
+	process->callbacks_owed--;
 	if (!mapping || !process->listed)
 		return NULL;
 	DL_FOREACH(*probes, callback) {
@@ -48,6 +49,7 @@ static struct callback_probe *claim(struct callback_probe **probes, struct trace
 	if (count == PROBES_PER_PROCESS_MAX)
 		return NULL;
 	callback->is_being_placed = true;
+	process->callbacks_owed++;
 	*copy = *mapping;
 	file_get(copy->file);
 	return callback;
@@ -102,6 +104,8 @@ void callback_probe_attach(struct callback_probe **probes, struct planning *plan
 	LOCK_PROCESSES();
 
 	callback->is_being_placed = false;
+	process->callbacks_owed--;
+	process->callback_probed_at = now_ns();
 	file_put(mapping.file);
 }
 

@@ -90,8 +90,21 @@ void watcher_probe(struct watcher *watcher, struct traced_process *process, uint
 {
 	struct callback_request request = { address, time, library, *probe };
 
+	process->callbacks_owed++;
 	if (watcher && !watcher->is_stopping)
 		add_job(watcher, JOB_PROBE, process, xcopy(&request, sizeof(request)));
+}
+
+bool watcher_had_probed(struct watcher *watcher, struct traced_process *process, uint64_t time)
+{
+	uint64_t deadline = now_ns() + CATCH_UP_TIME;
+
+	/* What is owed may turn out to have its probe already. */
+	while (watcher && !watcher->is_stopping && process->callbacks_owed &&
+	       process->callback_probed_at < time &&
+	       wait_until(&watcher->workers.progress, &process_lock, deadline))
+		;
+	return !process->callbacks_owed && process->callback_probed_at < time;
 }
 
 /* Returns false if tracing ends before it has begun. */

@@ -35,7 +35,7 @@ void watcher_stop(struct watcher *watcher);
 /* Until now, the decoder can still tell which files are libraries. It accepts NULL. */
 void watcher_free(struct watcher *watcher);
 
-/* These need the process lock held. The last two do nothing for a NULL @watcher. */
+/* These need the process lock held. All but the first allow a NULL @watcher. */
 
 void watcher_notice(struct traced_process *process, struct mapping *mapping, void *watcher);
 /* Waits briefly until the process's files have been looked at; with @adopt, also held. */
@@ -43,3 +43,5 @@ void watcher_catch_up(struct watcher *watcher, struct traced_process *process, b
 /* Probes a function at @address in this process alone, as part of the library with this id. */
 void watcher_probe(struct watcher *watcher, struct traced_process *process, uint64_t address,
 		   uint64_t time, uint32_t library, const struct callback_site *probe);
+/* Whether all that watcher_probe() has been asked for so far was in place by @time. */
+bool watcher_had_probed(struct watcher *watcher, struct traced_process *process, uint64_t time);
