@@ -70,6 +70,7 @@ struct slot {
 
 struct adump_state {
 	VEC(struct slot) slots;
+	bool has_exception_callback;
 };
 
 static enum return_kind return_kind(struct planner *planner, enum adump_op op, uint64_t function)
@@ -169,6 +170,8 @@ static void describe_registration(const struct hit *hit, struct value *fields)
 	add_callback(hit, fields, "callback", callback, succeeded);
 	if (op == ADUMP_REGISTER_MODULE)
 		add_callback(hit, fields, "disable_callback", record->args[2], succeeded);
+	if (op == ADUMP_REGISTER_EXCEPTION && succeeded)
+		((struct adump_state *)hit->state)->has_exception_callback = true;
 	if (op == ADUMP_REGISTER_ACL)
 		value_add_int(fields, "flag", (int32_t)record->args[1]);
 	if (record->has_result)
@@ -219,6 +222,17 @@ static void describe_exception(const struct adump_record *record, struct value *
 		value_add_uint(fields, "task_thread", record->exception.thread);
 }
 
+static void admit_early_exception(const struct hit *hit)
+{
+	const struct adump_state *state = hit->state;
+
+	if (state->has_exception_callback && hit_precedes_probe(hit))
+		loss_admit(
+			"probe", (pid_t)hit->record->pid,
+			"process %u had a device exception before its adump callbacks had probes, so their calls may be missing",
+			hit->record->pid);
+}
+
 /* CANN reports an exception later, on a thread of its own, whose lines did not queue the task. */
 static void add_exception_stack(const struct hit *hit, struct event *event)
 {
@@ -244,11 +258,7 @@ static void decode(const struct hit *hit)
 	} else if (hit->record->op == ADUMP_EXCEPTION) {
 		event = hit_event(hit, "adump.exception");
 		describe_exception((const void *)hit->record, &event->fields);
-		if (hit_precedes_probe(hit))
-			loss_admit(
-				"probe", event->pid,
-				"process %d had a device exception before its adump callbacks had probes, so their calls may be missing",
-				event->pid);
+		admit_early_exception(hit);
 	} else {
 		event = hit_event(hit, "adump.callback");
 		describe_callback(hit, &event->fields);
