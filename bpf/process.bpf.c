@@ -50,8 +50,7 @@ __noinline int launcher_role(__u64 task)
 	return NO_LAUNCHER;
 }
 
-/* The parent passes this before the child can run. Unlike sched_process_fork, it is not preempted.
- */
+/* The parent gets here before the child can run, and unlike at the fork, cannot be preempted. */
 SEC("raw_tp/sched_wakeup_new")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {

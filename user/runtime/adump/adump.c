@@ -70,7 +70,7 @@ struct slot {
 
 struct adump_state {
 	VEC(struct slot) slots;
-	bool has_exception_callback;
+	bool has_new_exception_callback;
 };
 
 static enum return_kind return_kind(struct planner *planner, enum adump_op op, uint64_t function)
@@ -171,7 +171,7 @@ static void describe_registration(const struct hit *hit, struct value *fields)
 	if (op == ADUMP_REGISTER_MODULE)
 		add_callback(hit, fields, "disable_callback", record->args[2], succeeded);
 	if (op == ADUMP_REGISTER_EXCEPTION && succeeded)
-		((struct adump_state *)hit->state)->has_exception_callback = true;
+		((struct adump_state *)hit->state)->has_new_exception_callback = true;
 	if (op == ADUMP_REGISTER_ACL)
 		value_add_int(fields, "flag", (int32_t)record->args[1]);
 	if (record->has_result)
@@ -224,13 +224,15 @@ static void describe_exception(const struct adump_record *record, struct value *
 
 static void admit_early_exception(const struct hit *hit)
 {
-	const struct adump_state *state = hit->state;
+	struct adump_state *state = hit->state;
 
-	if (state->has_exception_callback && hit_precedes_probe(hit))
+	/* Only the first after a registration is looked at, as later ones add nothing. */
+	if (state->has_new_exception_callback && hit_precedes_probe(hit))
 		loss_admit(
 			"probe", (pid_t)hit->record->pid,
 			"process %u had a device exception before its adump callbacks had probes, so their calls may be missing",
 			hit->record->pid);
+	state->has_new_exception_callback = false;
 }
 
 /* CANN reports an exception later, on a thread of its own, whose lines did not queue the task. */

@@ -217,6 +217,7 @@ static void remove_link(void *link)
 
 void kernel_stop(void)
 {
+	/* The spares rest from now on, so this count is the last. */
 	kernel_count_skipped();
 	skeleton->bss->stopped = true;
 	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
@@ -269,7 +270,6 @@ uint64_t kernel_count_skipped(void)
 	struct bpf_program *program;
 	uint64_t total = 0;
 
-	/* The spares rest from then on. */
 	if (skeleton->bss->stopped)
 		return skipped;
 	bpf_object__for_each_program(program, skeleton->obj) {

@@ -32,7 +32,7 @@ struct traced_process {
 	/* Set by the watcher, once the process has mapped a runtime or hit a probe. */
 	struct fs_context *fs;
 	uint64_t mapped_runtime_at, interpreter_probed_at;
-	uint64_t callback_probed_at;
+	uint64_t callback_probed_at, callbacks_owed_since;
 	unsigned int callbacks_owed; /* asked for, and neither probed nor given up on */
 	bool wants_fs, is_adoption_owed, is_queued;
 	unsigned int watcher_jobs; /* waiting or running */

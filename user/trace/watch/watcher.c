@@ -90,14 +90,15 @@ void watcher_probe(struct watcher *watcher, struct traced_process *process, uint
 {
 	struct callback_request request = { address, time, library, *probe };
 
-	process->callbacks_owed++;
+	if (!process->callbacks_owed++)
+		process->callbacks_owed_since = now_ns();
 	if (watcher && !watcher->is_stopping)
 		add_job(watcher, JOB_PROBE, process, xcopy(&request, sizeof(request)));
 }
 
 bool watcher_had_probed(struct watcher *watcher, struct traced_process *process, uint64_t time)
 {
-	uint64_t deadline = now_ns() + CATCH_UP_TIME;
+	uint64_t deadline = process->callbacks_owed_since + CATCH_UP_TIME;
 
 	/* What is owed may turn out to have its probe already. */
 	while (watcher && !watcher->is_stopping && process->callbacks_owed &&
