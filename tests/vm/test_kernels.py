@@ -167,11 +167,13 @@ def test_python(guest):
 def skips(guest, name):
     """How often the kernel has skipped a program of that scenario's collector."""
     text = (guest.folder / name / "descriptors").read_text()
+    assert "sched_process_exit" in text
     return sum(map(int, re.findall(r"^recursion_misses:\s+(\d+)", text, re.M)))
 
 
 def preempts_tracepoints(guest):
-    return int(guest.series.split(".")[0]) >= 7
+    return (int(guest.series.split(".")[0]) >= 7
+            and "Preemptible hierarchical RCU" in (guest.folder / "dmesg").read_text())
 
 
 def children(events):
