@@ -210,9 +210,29 @@ void kernel_set_dozing(bool dozing)
 	skeleton->bss->dozing = dozing;
 }
 
-static void remove_link(void *link)
+static void remove_links(void *links)
 {
-	bpf_link__destroy(link);
+	for (struct bpf_link **link = links; *link; link++)
+		bpf_link__destroy(*link);
+	free(links);
+}
+
+/* The kernel waits for a grace period if a tracepoint's first program goes before the others. */
+static void detach_in_reverse(void)
+{
+	const struct bpf_object_skeleton *rows = skeleton->skeleton;
+	struct bpf_link **links = xzalloc((rows->prog_cnt + 1) * sizeof(struct bpf_link *)),
+			**next = links;
+
+	for (enum turn turn = TURN_COUNT; turn--;) {
+		for (int i = 0; i < rows->prog_cnt; i++) {
+			if (!*rows->progs[i].link || turn_of(*rows->progs[i].prog) != turn)
+				continue;
+			*next++ = *rows->progs[i].link;
+			*rows->progs[i].link = NULL;
+		}
+	}
+	background_run(remove_links, links);
 }
 
 void kernel_stop(void)
@@ -220,13 +240,7 @@ void kernel_stop(void)
 	/* The spares rest from now on, so this count is the last. */
 	kernel_count_skipped();
 	skeleton->bss->stopped = true;
-	for (int i = 0; i < skeleton->skeleton->prog_cnt; i++) {
-		struct bpf_link **link = skeleton->skeleton->progs[i].link;
-
-		if (*link)
-			background_run(remove_link, *link);
-		*link = NULL;
-	}
+	detach_in_reverse();
 }
 
 void kernel_unload(void)
