@@ -156,6 +156,15 @@ def test_device_exception(start_record):
     assert not run.events.of("lost")
 
 
+def test_the_report_says_that_early_calls_are_not_counted(paused, start_record, accelsnoop):
+    program = paused(*host("pause", "AdumpPluginInit", "dump"))
+    run = start_record("-p", program.pid)
+    with run.stopped():
+        program.wait()
+    assert answers_in(program.stdout).of("head") and not run.wait().events.of("adump.callback")
+    assert "within moments of registering are not seen" in accelsnoop("report", run.dir).stdout
+
+
 def test_exception_before_the_callbacks_have_probes_is_admitted(paused, start_record):
     program = paused(*host("pause", "register_hooks", "fault"))
     run = start_record("-p", program.pid)

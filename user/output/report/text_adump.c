@@ -37,6 +37,8 @@ void page_put_adump(struct page *page, const struct value *adump)
 		  number_of(adump, "refused"), number_of(adump, "replaced"),
 		  count_of(adump, "callbacks", "callback call").text,
 		  count_of(adump, "exceptions", "device exception").text);
+	if (number_of(adump, "registrations") > number_of(adump, "refused"))
+		page_line(page, "  A callback's calls within moments of registering are not seen.");
 	page_list(page, "Final callbacks by tensor type", value_get(adump, "tensor_types"),
 		  TENSOR_TYPES, put_tensor_type);
 	page_list(page, "Device exceptions", value_get(adump, "exception_groups"), ROWS,
