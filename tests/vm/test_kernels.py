@@ -12,6 +12,8 @@ from harness.events import Events
 from harness.gpu import BLAS, FILL, Trace, answers_in, symbols_in
 
 MPI_ERR_RANK = 6
+# The kernel's taint for a bad page, an oops, a warning and a lockup. Their texts vary by version.
+TAINTS_OF_FAULTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
 
 
 def has_sleepable_probes(guest):
@@ -23,7 +25,9 @@ def test_the_kernel_is_the_one_asked_for_and_stays_sound(guest):
     assert start["kernel"] == (guest.folder / "release").read_text().strip()
     assert start["kernel"].startswith(guest.series + ".")
     assert start["arch"] == guest.machine.arch
-    assert not re.search("BUG:|WARNING: CPU|Oops", (guest.folder / "dmesg").read_text())
+    log = (guest.folder / "dmesg").read_text()
+    assert not int((guest.folder / "tainted").read_text()) & TAINTS_OF_FAULTS, log[-4000:]
+    assert "BUG:" not in log
 
 
 def test_what_is_degraded_is_said(guest):
