@@ -2,6 +2,7 @@
 """adump's hooks, in the stand-in library, used by a plugin that is opened with dlopen."""
 import json
 import re
+import time
 
 import pytest
 
@@ -162,7 +163,27 @@ def test_the_report_says_that_early_calls_are_not_counted(paused, start_record, 
     with run.stopped():
         program.wait()
     assert answers_in(program.stdout).of("head") and not run.wait().events.of("adump.callback")
-    assert "within moments of registering are not seen" in accelsnoop("report", run.dir).stdout
+    assert "in its first second may not be counted" in accelsnoop("report", run.dir).stdout
+
+
+def test_a_second_without_the_callbacks_probes_is_admitted(paused, start_record, accelsnoop):
+    program = paused(*host("pause", "AdumpPluginInit", "pause", "dump"))
+    run = start_record("-p", program.pid)
+    with run.stopped():
+        program.send()
+        program.wait_output("paused", 2)
+        time.sleep(1.1)
+        program.wait()
+    assert answers_in(program.stdout).of("head") and not run.wait().events.of("adump.callback")
+    assert "ran for a second" in losses(run, "probe")
+    assert not json.loads(accelsnoop("report", "--json", run.dir).stdout)["complete"]
+
+
+def test_a_long_life_with_the_probes_in_place_is_no_loss(start_record):
+    run = start_record("-v", "--", *host("AdumpPluginInit", "pause", "dump"))
+    run.wait_event("adump.register", 2)
+    time.sleep(1.1)
+    assert len(run.wait().events.of("adump.callback")) == 2 and not run.events.of("lost")
 
 
 def test_exception_before_the_callbacks_have_probes_is_admitted(paused, start_record):

@@ -38,7 +38,7 @@ void page_put_adump(struct page *page, const struct value *adump)
 		  count_of(adump, "callbacks", "callback call").text,
 		  count_of(adump, "exceptions", "device exception").text);
 	if (number_of(adump, "registrations") > number_of(adump, "refused"))
-		page_line(page, "  A callback's calls within moments of registering are not seen.");
+		page_line(page, "  A callback's calls in its first second may not be counted.");
 	page_list(page, "Final callbacks by tensor type", value_get(adump, "tensor_types"),
 		  TENSOR_TYPES, put_tensor_type);
 	page_list(page, "Device exceptions", value_get(adump, "exception_groups"), ROWS,

@@ -4,6 +4,7 @@
 #include "runtime/runtime.h"
 
 #define SLOTS_MAX 1024
+#define PROBE_DELAY_MAX NS_PER_S
 
 static const struct entry {
 	const char *name, *symbol;
@@ -70,6 +71,7 @@ struct slot {
 
 struct adump_state {
 	VEC(struct slot) slots;
+	uint64_t probes_due_at; /* 0 if no registration is yet to be checked */
 	bool has_new_exception_callback;
 };
 
@@ -142,10 +144,14 @@ static void add_callback(const struct hit *hit, struct value *fields, const char
 			 uint64_t callback, bool is_registered)
 {
 	enum adump_op op = entries[hit->record->op].callback_op;
+	struct adump_state *state = hit->state;
 
 	/* The probe first: symbolising may take longer than the program waits to call it. */
-	if (callback && is_registered && op)
+	if (callback && is_registered && op) {
 		hit_probe(hit, callback, "an adump callback", (struct site){ .op = op });
+		if (!state->probes_due_at)
+			state->probes_due_at = hit->record->time + PROBE_DELAY_MAX;
+	}
 	if (callback)
 		frames_add_function(hit, fields, key, callback);
 }
@@ -235,6 +241,23 @@ static void admit_early_exception(const struct hit *hit)
 	state->has_new_exception_callback = false;
 }
 
+/* Every probe follows its registration, so only one that is overdue is admitted. */
+static void admit_overdue_probes(const struct hit *hit)
+{
+	struct adump_state *state = hit->state;
+	struct hit due = { &(struct record){ .time = state->probes_due_at },
+			   .process = hit->process };
+
+	if (!state->probes_due_at || hit->record->time < state->probes_due_at)
+		return;
+	if (hit_precedes_probe(&due))
+		loss_admit(
+			"probe", (pid_t)hit->record->pid,
+			"process %u ran for a second before its adump callbacks had probes, so their calls may be missing",
+			hit->record->pid);
+	state->probes_due_at = 0;
+}
+
 /* CANN reports an exception later, on a thread of its own, whose lines did not queue the task. */
 static void add_exception_stack(const struct hit *hit, struct event *event)
 {
@@ -254,6 +277,7 @@ static void decode(const struct hit *hit)
 {
 	struct event *event;
 
+	admit_overdue_probes(hit);
 	if (hit->record->op < ADUMP_EXCEPTION) {
 		event = hit_event(hit, "adump.register");
 		describe_registration(hit, &event->fields);
@@ -276,6 +300,7 @@ static void depart(const struct hit *hit, enum departure why __maybe_unused)
 {
 	struct adump_state *state = hit->state;
 
+	admit_overdue_probes(hit);
 	free(state->slots.items);
 	*state = (struct adump_state){};
 }
