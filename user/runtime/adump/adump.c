@@ -233,7 +233,7 @@ static void admit_early_exception(const struct hit *hit)
 	struct adump_state *state = hit->state;
 
 	/* Only the first after a registration is looked at, as later ones add nothing. */
-	if (state->has_new_exception_callback && hit_precedes_probe(hit))
+	if (state->has_new_exception_callback && hit_lacked_probe(hit, hit->record->time))
 		loss_admit(
 			"probe", (pid_t)hit->record->pid,
 			"process %u had a device exception before its adump callbacks had probes, so their calls may be missing",
@@ -245,12 +245,10 @@ static void admit_early_exception(const struct hit *hit)
 static void admit_overdue_probes(const struct hit *hit)
 {
 	struct adump_state *state = hit->state;
-	struct hit due = { &(struct record){ .time = state->probes_due_at },
-			   .process = hit->process };
 
 	if (!state->probes_due_at || hit->record->time < state->probes_due_at)
 		return;
-	if (hit_precedes_probe(&due))
+	if (hit_lacked_probe(hit, state->probes_due_at))
 		loss_admit(
 			"probe", (pid_t)hit->record->pid,
 			"process %u ran for a second before its adump callbacks had probes, so their calls may be missing",

@@ -221,7 +221,7 @@ void hsa_admit_early_exit(const struct hit *hit)
 	const struct hsa_state *state = hit->state;
 
 	if (WEXITSTATUS(record->status) && state->has_callback && !state->has_faulted &&
-	    hit_precedes_probe(hit))
+	    hit_lacked_probe(hit, record->head.time))
 		loss_admit(
 			"probe", (pid_t)record->head.pid,
 			"process %u exited before the callback of its GPU queue had a probe, so a GPU fault may be missing (see its output)",

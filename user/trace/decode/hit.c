@@ -27,12 +27,11 @@ void hit_probe(const struct hit *hit, uint64_t address, const char *name, struct
 		      hit->record->time, hit->record->library, &probe);
 }
 
-bool hit_precedes_probe(const struct hit *hit)
+bool hit_lacked_probe(const struct hit *hit, uint64_t time)
 {
 	LOCK_PROCESSES();
 
-	return !watcher_had_probed(hit->process->decoder->watcher, hit->process->traced,
-				   hit->record->time);
+	return !watcher_had_probed(hit->process->decoder->watcher, hit->process->traced, time);
 }
 
 uint64_t hit_file_offset(const struct hit *hit, uint64_t address)

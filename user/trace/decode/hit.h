@@ -26,8 +26,8 @@ const char *hit_text(const struct hit *hit);
 
 /* Has the function at @address probed in this process, as if it were the library's. */
 void hit_probe(const struct hit *hit, uint64_t address, const char *name, struct site site);
-/* Whether this hit came before such a probe was in place. */
-bool hit_precedes_probe(const struct hit *hit);
+/* Whether such a probe of this process was not yet in place at @time. */
+bool hit_lacked_probe(const struct hit *hit, uint64_t time);
 /* Where in its file the process has @address, or 0. */
 uint64_t hit_file_offset(const struct hit *hit, uint64_t address);
 
