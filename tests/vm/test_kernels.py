@@ -27,7 +27,7 @@ def test_the_kernel_is_the_one_asked_for_and_stays_sound(guest):
     assert start["arch"] == guest.machine.arch
     log = (guest.folder / "dmesg").read_text()
     assert not int((guest.folder / "tainted").read_text()) & TAINTS_OF_FAULTS, log[-4000:]
-    assert "BUG:" not in log
+    assert not re.search("BUG:|WARNING: CPU|Oops", log)
 
 
 def test_what_is_degraded_is_said(guest):
