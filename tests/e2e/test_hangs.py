@@ -14,6 +14,7 @@ from harness.mpi import OPENMPI
 from harness.node import fuse_mount
 from harness.paths import FIXTURES
 from harness.process import tool, wait_until
+from harness.resources import suspend
 
 SOURCE = "mpi/hangs.c"
 RANKS = 3
@@ -165,7 +166,7 @@ def test_a_slow_file_system_is_waited_for(on_fuse, spawn, accelsnoop):
 @pytest.mark.slow
 def test_a_file_system_that_hangs_is_not_taken_for_no_ranks(on_fuse, accelsnoop):
     daemon, process = on_fuse
-    daemon.signal(signal.SIGSTOP)
+    suspend(daemon)
     said = accelsnoop("stacks", "-p", process.pid, status=1).stderr
     assert "may hang" in said and "there may be ranks" in said and "no ranks" not in said
 

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """No user can use up what another's first failure needs."""
+import ctypes
+import os
 import shutil
 import signal
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -11,10 +14,11 @@ from harness.emitter import tags
 from harness.gpu import DEBIAN
 from harness.node import as_user, fuse_mount, losses
 from harness.process import tool, wait_until
-from harness.resources import inspectors, status_of
+from harness.resources import inspectors, status_of, suspend
 
 pytestmark = pytest.mark.slow
 MIB = 1 << 20
+SYS_PIDFD_GETFD = 438
 
 
 def test_debug_sections_that_inflate(start_record, paused, emitter, tmp_path):
@@ -73,7 +77,7 @@ def test_a_file_system_that_hangs(cleanup, spawn, start_record, paused, emitter,
     with run.stopped():
         second.send()
         second.wait_output("paused", 2)
-        daemon.signal(signal.SIGSTOP)
+        suspend(daemon)
     first.send()
     victim.send()
     run.wait_event("attach", library=str(library))
@@ -82,6 +86,38 @@ def test_a_file_system_that_hangs(cleanup, spawn, start_record, paused, emitter,
     assert event["caller"].startswith("emitter.c:")
     assert tags(run.stop(signal.SIGTERM).events) == [1001, 2001]
     assert "second.so" in losses(run, "library") and str(hung) in losses(run, "stack")
+
+
+def take_request(daemon):
+    """Reads one in the stopped daemon's place, and leaves it unanswered."""
+    [device] = [int(link.name) for link in Path(f"/proc/{daemon.pid}/fd").iterdir()
+                if os.readlink(link) == "/dev/fuse"]
+    with open(os.pidfd_open(daemon.pid), "rb", 0) as handle:
+        with open(ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, handle.fileno(), device, 0),
+                  "rb", 0) as requests:
+            assert requests.read(2 * MIB)
+
+
+def test_a_request_that_is_never_answered_holds_up_only_the_exit(
+        cleanup, spawn, start_record, paused, emitter, tmp_path):
+    source = emitter.copy_library(tmp_path / "source")
+    daemon = cleanup.enter_context(fuse_mount(spawn, source.parent, tmp_path / "fuse"))
+    target = paused(emitter.unlinked, "pause", f"open={tmp_path / 'fuse' / source.name}", "pause")
+    run = start_record("-p", target.pid)
+    with run.stopped():
+        target.send()
+        target.wait_output("paused", 2)
+        suspend(daemon)
+    run.wait_event("lost", where="library")
+    take_request(daemon)
+    run.signal(signal.SIGTERM)
+    wait_until(lambda: status_of(run.pid)["State"].startswith("Z"), "its main thread's end")
+    wait_until(lambda: status_of(run.pid)["Threads"] == "2", "the other threads' end")
+    assert run.status is None and run.so_far()[-1]["type"] == "end"
+    held = [os.readlink(link) for link in Path(f"/proc/{run.pid}/task").glob("*/fd/*")]
+    assert held and not [name for name in held if "bpf" in name or "perf_event" in name]
+    daemon.close()
+    assert source.name in losses(run.wait(), "library")
 
 
 @pytest.mark.parametrize("is_known", [True, False], ids=["known", "unseen"])
@@ -100,7 +136,7 @@ def test_a_process_that_ends_while_it_is_examined(cleanup, spawn, start_record, 
     with run.stopped():
         victim.send()
         victim.wait_output("paused", 2)
-        daemon.signal(signal.SIGSTOP)
+        suspend(daemon)
     victim.signal(signal.SIGKILL)
     if is_known:
         run.wait_event("process.exit", pid=victim.pid, signal=signal.SIGKILL)

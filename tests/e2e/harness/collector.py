@@ -10,8 +10,8 @@ from typing import Any, Iterator, Optional, Sequence
 from . import events
 from .events import Events
 from .paths import ACCELSNOOP
-from .process import Process, wait_until
-from .resources import status_of
+from .process import Process
+from .resources import suspend
 
 
 class Collector(Process):
@@ -45,9 +45,7 @@ class Collector(Process):
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
         """None of its threads runs meanwhile."""
-        self.signal(signal.SIGSTOP)
-        wait_until(lambda: all(status_of(int(task.name))["State"].startswith("T")
-                               for task in Path(f"/proc/{self.pid}/task").iterdir()), "it to stop")
+        suspend(self)
         yield
         self.signal(signal.SIGCONT)
 

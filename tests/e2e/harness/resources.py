@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import signal
 from pathlib import Path
 
 from .process import Process, descendants, tool, wait_until
@@ -11,6 +12,13 @@ from .process import Process, descendants, tool, wait_until
 def status_of(pid: int) -> dict[str, str]:
     lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def suspend(process: Process) -> None:
+    """Returns once none of its threads runs, which is later than the signal."""
+    process.signal(signal.SIGSTOP)
+    wait_until(lambda: all(status_of(int(task.name))["State"].startswith("T")
+                           for task in Path(f"/proc/{process.pid}/task").iterdir()), "it to stop")
 
 
 def inspectors(run: Process) -> list[int]:
