@@ -98,11 +98,34 @@ def test_a_requeued_job_keeps_both_runs(cluster):
     assert sorted(v["kind"] for v in verdicts(cluster.report(job))) == ["crash", "terminated"]
 
 
-def test_a_heterogeneous_job_has_one_verdict(cluster):
-    job = cluster.submit("-w n1 -n1 : -w n2 -n2", "srun -K solver crash : solver crash")
+def submit_heterogeneous(cluster, script):
+    """Returns the numbers of both components."""
+    job = cluster.submit("-w n1 -n1 : -w n2 -n2", script)
+    return job, str(int(job) + 1)
+
+
+def assert_one_verdict(cluster, job, second):
     assert blame(cluster.report(job)) == [("crash", "2", place("crash"))]
     assert ranks_on_nodes(cluster, job) == {"n1": [0], "n2": [1, 2]}
-    assert not list(cluster.results.glob(f"{int(job) + 1}*"))
+    assert not list(cluster.results.glob(f"{second}*"))
+
+
+def test_a_heterogeneous_job_has_one_verdict(cluster):
+    job, second = submit_heterogeneous(
+        cluster, "srun -K --mpi=pmi2 solver_mpich crash : solver_mpich crash")
+    assert_one_verdict(cluster, job, second)
+
+
+def test_a_heterogeneous_job_with_pmix_has_one_verdict(cluster):
+    """
+    Traced or not, Slurm 22.05's srun can hang once these ranks have gone: each component joins the
+    same thread in pmixp_abort_agent_stop. So the job's end does not depend on srun's.
+    """
+    job, second = submit_heterogeneous(cluster, "srun -K solver crash : solver crash; sleep inf")
+    wait_until(lambda: (cluster.so_far("n1", job) + cluster.so_far("n2", second))
+               .count('"type":"process.exit"') == 3, "the ranks' ends")
+    cluster.run(f"scancel {job}")
+    assert_one_verdict(cluster, job, second)
 
 
 def test_a_healthy_job_leaves_one_small_file(cluster):
