@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: BSD-2-Clause
-"""How fast `report` reads, and how its page opens."""
+"""How fast recordings are read, and how the page opens."""
 import json
+import random
+import resource
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from contenders import Bench
 from harness.browser import RANKS, chromium, write_wide_job
 from harness.paths import ACCELSNOOP, FIXTURES, prefixes_with
+from harness.written import Node
 from measure import Line, Samples, at_most, compare, versus
 
 ERRORS, PROCESSES, SITES = 200000, 64, 10
@@ -17,6 +20,17 @@ from read_json('{}', format = 'newline_delimited', columns = {{type: 'varchar', 
     function: 'varchar', class: 'varchar', caller: 'varchar', rank: 'int'}})
 where type = 'mpi.error' group by all"""
 AFTER_FIRST_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
+
+KERNEL = "0x7f0000001100"
+
+
+def cpu_seconds(bench: Bench, command: list[Any], text: str, count: int) -> float:
+    """Of a reader, which must print the text that many times or more."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run = bench.run(*command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    assert run.stdout.count(text) >= count
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def write_errors(path: Path) -> None:
@@ -37,16 +51,46 @@ def reading(bench: Bench) -> Iterator[Line]:
     path = bench.folder / "errors.jsonl"
     write_errors(path)
 
-    def cpu_seconds(*command: Any) -> float:
-        run = bench.run("time", "-f", "%U %S", *command)
-        assert run.stdout.count(f"{ERRORS // SITES}") >= SITES
-        return sum(map(float, run.stderr.split()))
+    def cost(*command: Any) -> Callable[[], float]:
+        return lambda: cpu_seconds(bench, list(command), f"{ERRORS // SITES}", SITES)
 
-    ours, theirs = compare(
-        7, lambda: cpu_seconds(ACCELSNOOP, "report", "--json", path),
-        lambda: cpu_seconds(prefix / "bin/duckdb", "-csv", "-c", QUERY.format(path)))
+    ours, theirs = compare(7, cost(ACCELSNOOP, "report", "--json", path),
+                           cost(prefix / "bin/duckdb", "-csv", "-c", QUERY.format(path)))
     yield versus(f"CPU time of `report` on {ERRORS:,} errors with stacks "
                  f"({path.stat().st_size / 1e6:.0f} MB)", ours, "DuckDB", theirs, "s", 1.5)
+
+
+def growth(bench: Bench) -> Iterator[Line]:
+    """The two inputs that take a reader quadratic time unless it takes care."""
+    def cost(node: Node, command: list[str], text: str, count: int) -> Callable[[], float]:
+        path = node.dir.with_suffix(".jsonl")
+        path.write_text(node.text())
+        return lambda: cpu_seconds(bench, [ACCELSNOOP, command[0], path, *command[1:]], text, count)
+
+    def shuffled(count: int) -> Callable[[], float]:
+        node = Node(bench.folder, f"ranks{count}")
+        for rank in random.Random(1).sample(range(count), count):
+            node.process(10 + rank, rank, "job").init(1, count).count(2, 1).finish(3)
+        return cost(node, ["report"], f"ranks 0-{count - 1}", 1)
+
+    def reloads(count: int) -> Callable[[], float]:
+        """The first load is another process's, and stays."""
+        node = Node(bench.folder, f"loads{count}")
+        place = dict(uri="file:///opt/fill.co", base="0x7f0000000000")
+        for at in range(count):
+            process = node.process(11 if at else 10)
+            process.add("hsa.load", at, size=9624, target="gfx900", kernels=1, **place)
+            process.add("hsa.kernel", at, name="fill", symbol="fill", address=KERNEL, size=40,
+                        base=place["base"])
+            if at:
+                process.add("hsa.unload", at + 0.5, cause="destroy", **place)
+        return cost(node, ["resolve", KERNEL], "fill+0x0", count)
+
+    for what, reader, count in [("`report` on {:,} shuffled ranks", shuffled, 200000),
+                                ("`resolve` on {:,} loads at one address", reloads, 50000)]:
+        large, small = compare(7, reader(count), reader(count // 10))
+        yield versus(f"CPU time of {what.format(count)}", large, f"with {count // 10:,}", small,
+                     "s", 11)
 
 
 def page(bench: Bench) -> Iterator[Line]:

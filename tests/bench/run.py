@@ -28,7 +28,7 @@ ROWS = {row.__name__: row for row in [
     rows_calls.rate, rows_mpi.error, rows_mpi.storm, rows_mpi.burst, rows_collector.start,
     rows_collector.attach, rows_collector.leave, rows_collector.idle, rows_collector.churn,
     rows_calls.load, rows_collector.scale, rows_recording.delay, rows_recording.report,
-    rows_reading.reading, rows_reading.page,
+    rows_reading.reading, rows_reading.growth, rows_reading.page,
     rows_endings.signals, rows_endings.crashes, rows_endings.stacks,
     rows_stacks.merge,
     rows_slurm.prolog, rows_gpu.launches, rows_gpu.collectives, rows_gpu.nccl,
