@@ -175,7 +175,7 @@ def test_every_panel_over_two_nodes(start_record, spawn, build, cleanup, root, t
 def test_slow_and_malformed_clients_delay_nothing(start_record, spawn, cleanup):
     target = spawn(*PLUGIN, "pause", "AdumpPluginInit", "pause")
     target.wait_output("paused")
-    run = start_record("-p", target.pid, "--listen", PORT)
+    run = start_record("-p", target.pid, "--listen", f":{PORT}")
     for request in [b"", b"GET /metr", b"\x00\xff\r\n\r\n", b"GET /" + b"a" * 50000,
                     b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n" * 500] * 4:
         client = cleanup.enter_context(socket.create_connection(("127.0.0.1", PORT)))
@@ -192,7 +192,7 @@ def test_slow_and_malformed_clients_delay_nothing(start_record, spawn, cleanup):
 
 
 def test_clients_that_never_finish_keep_no_scrape_out(start_record, spawn, cleanup):
-    run = start_record("-p", spawn("cat").pid, "--listen", f":{PORT}")
+    run = start_record("-p", spawn("cat").pid, "--listen", f"0.0.0.0:{PORT}")
     clients = [cleanup.enter_context(socket.create_connection(("127.0.0.2", PORT)))
                for _ in range(200)]
     scrape = spawn("curl", "-s", f"127.0.0.1:{PORT}/metrics")

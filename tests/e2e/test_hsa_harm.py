@@ -29,18 +29,27 @@ def large(scratch):
     return scratch / "21M.co"
 
 
-def test_load_spends_little_time_waiting_for_a_stopped_collector(start_record, spawn, large):
-    """It is the thread's own CPU time that is compared, which other work does not add to."""
+def test_load_waits_at_most_50_ms_for_a_stopped_collector(start_record, spawn, tmp_path):
+    """
+    A probe waits by spinning, so the thread's own CPU time is compared, which other work does not
+    add to. The object is too large for this ring, but so small that loading it costs little.
+    """
     def cost(program):
         began, ended = answers_in(program.stdout).of("clock").field("cpu_ns")
         return ended - began
-    steps = ["clock", "memory", large, "clock"]
-    untraced = cost(spawn(*DEBIAN.driver(*steps)).wait())
-    collector = start_record("--", *DEBIAN.driver("pause", *steps, "pause"))
-    with collector.stopped():
-        collector.send()
-        collector.wait_output("paused", 2)
-    assert cost(collector.wait()) < 2 * untraced + 100e6
+
+    def traced():
+        collector = start_record("--buffer-size", "4M", "--",
+                                 *DEBIAN.driver("pause", *steps, "pause"))
+        with collector.stopped():
+            collector.send()
+            collector.wait_output("paused", 2)
+        return cost(collector.wait())
+
+    tool(FIXTURES / "kernels/many.sh", tmp_path / "2M.co", 2, 1 << 20)
+    steps = ["clock", "memory", tmp_path / "2M.co", "clock"]
+    untraced = min(cost(spawn(*DEBIAN.driver(*steps)).wait()) for _ in range(3))
+    assert min(traced() for _ in range(3)) - untraced < 50e6
 
 
 def test_objects_that_are_missed_are_admitted(start_record, accelsnoop, large):

@@ -46,7 +46,7 @@ def test_a_failure_outlasts_successful_calls(record, emitter, accelsnoop, tmp_pa
     node.process(10, 0, "j").init(1, 1).error(2, fatal=True).exit(3, 6)
     run = record("--append", "--max-size", "1M", "--stacks", "none", "-q", "--",
                  *emitter("burst=20000"), output=node.save())
-    assert bytes_in(run.dir) <= MIB
+    assert bytes_in(run.dir) <= MIB and run.events.of("mpi.error")
     assert removed(run.events) == {"routine": 20000 - len(run.events.of("adump.register"))}
 
     # Other events go next, and a flood of failures counts among them.

@@ -255,7 +255,7 @@ def test_one_user_cannot_fill_the_table_of_threads(start_record, paused, emitter
     hog = paused(*as_user("daemon"), *emitter("pause", "crowd=8200", "pause"))
     other = paused(*as_user("bin"), *emitter("pause", "crowd=100", "thread", "emit=1001"))
     own = paused(*as_user("daemon"), *emitter("pause", "thread", "emit=1002"))
-    run = start_record("-q", "--stacks", "none", "-p", hog.pid, other.pid, own.pid)
+    run = start_record("-q", "--stacks", "none", "-p", f"{hog.pid},{other.pid},{own.pid}")
     hog.send()
     hog.wait_output("made")
     other.wait()
