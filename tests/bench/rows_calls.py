@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What a traced call or load costs the program, and how many the collector can take."""
-import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
@@ -105,11 +104,10 @@ def rate(bench: Bench) -> Iterator[Line]:
     def alone() -> float:
         with bench.collector("-q", "--buffer-size", "512M", "--", *command) as collector:
             collector.wait_event("hsa.call", function=LOADER + "iterate_executables")
-            collector.signal(signal.SIGSTOP)
-            collector.send()
-            collector.wait_output("paused", 2)
-            before = cpu_seconds(collector.pid)
-            collector.signal(signal.SIGCONT)
+            with collector.stopped():
+                collector.send()
+                collector.wait_output("paused", 2)
+                before = cpu_seconds(collector.pid)
             wait_until(lambda: b'"hsa.unload"' in tail(collector), "the last event")
             spent = cpu_seconds(collector.pid) - before
             require_all(collector.wait(), "hsa.call", count)

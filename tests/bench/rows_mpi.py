@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
 """What tracing costs an MPI job that succeeds, and one that fails."""
-import signal
 from typing import Any, Iterator
 
 from contenders import PROGRAMS, TIMEOUT, Bench, elapsed_ns, probe_points, tail, timed
@@ -107,11 +106,10 @@ def burst(bench: Bench) -> Iterator[Line]:
     with bench.collector("-q", "--", *job, env=OPENMPI.env) as collector:
         wait_until(lambda: collector.stdout or collector.status is not None, "the job", TIMEOUT)
         collector.wait_event("mpi.init", ranks)
-        collector.signal(signal.SIGSTOP)
-        collector.send()
-        collector.wait_output("paused", 2)
-        assert b'"mpi.error"' not in tail(collector)
-        collector.signal(signal.SIGCONT)
+        with collector.stopped():
+            collector.send()
+            collector.wait_output("paused", 2)
+            assert b'"mpi.error"' not in tail(collector)
         collector.wait(timeout=TIMEOUT)
         whole = {e["rank"] for e in collector.events.of("mpi.error") if e.get("stack")}
     yield Line(f"First errors kept of {ranks} ranks that fail at once, with 64 KB stacks",

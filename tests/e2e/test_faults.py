@@ -14,7 +14,7 @@ from harness.emitter import accounted, made, tags
 from harness.gpu import BLAS, DEBIAN
 from harness.process import descendants, wait_until
 from harness.resources import (bpf_objects, bpf_objects_in_kernel, confined_inspectors,
-                               descriptors, status_of)
+                               descriptors, status_of, suspend)
 
 
 def has_ended(pid):
@@ -82,10 +82,9 @@ def test_a_jitdump_is_usable_after_sigkill(start_record, paused, accelsnoop):
 def test_a_stopped_collector_and_a_full_ring(start_record, paused, emitter, stacks):
     target = paused(*emitter("pause", "burst=20000", "pause", "emit=1001"))
     run = start_record("-q", "--buffer-size", "256K", "--stacks", stacks, "-p", target.pid)
-    run.signal(signal.SIGSTOP)
-    target.send()
-    target.wait_output("paused", 2)
-    run.signal(signal.SIGCONT)
+    with run.stopped():
+        target.send()
+        target.wait_output("paused", 2)
     run.wait_event("lost", where="ring")
     wait_until(lambda: accounted(run.so_far()) >= 20000, "the ring to be drained")
     target.wait()
@@ -183,7 +182,7 @@ def test_slow_symbolisation_delays_no_attachment_and_loses_nothing(start_record,
     [symboliser] = [pid for pid in confined_inspectors(run)
                     if str(emitter.program) in descriptors(pid)
                     or str(emitter.program) in Path(f"/proc/{pid}/maps").read_text()]
-    os.kill(symboliser, signal.SIGSTOP)
+    suspend(symboliser)
     target.send()
     wait_until(lambda: is_probed(target.pid, library), "the probes")
     target.wait()

@@ -166,7 +166,7 @@ def test_a_slow_file_system_is_waited_for(on_fuse, spawn, accelsnoop):
 @pytest.mark.slow
 def test_a_file_system_that_hangs_is_not_taken_for_no_ranks(on_fuse, accelsnoop):
     daemon, process = on_fuse
-    suspend(daemon)
+    suspend(daemon.pid)
     said = accelsnoop("stacks", "-p", process.pid, status=1).stderr
     assert "may hang" in said and "there may be ranks" in said and "no ranks" not in said
 

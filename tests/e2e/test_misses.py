@@ -14,7 +14,7 @@ from harness.emitter import tags
 from harness.node import as_user, copy_with_libraries, losses, squash
 from harness.paths import prefixes_with
 from harness.process import tool, wait_until
-from harness.resources import confined_inspectors
+from harness.resources import confined_inspectors, suspend
 
 APPTAINERS = [pytest.param(prefix, id=prefix.name, marks=pytest.mark.matrix)
               for prefix in prefixes_with("bin/apptainer")]
@@ -103,7 +103,7 @@ def test_a_stalled_inspector_costs_no_lines(start_record, paused, emitter, tmp_p
     run = start_record("--lib", emitter.library, "-p", shell.pid)
     stalled = confined_inspectors(run)
     for pid in stalled:
-        os.kill(pid, signal.SIGSTOP)
+        suspend(pid)
     shell.send()
     with pytest.raises(AssertionError):
         wait_until(lambda: tags(run.so_far()), "an event, which needs an inspector", timeout=2)

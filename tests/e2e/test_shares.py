@@ -77,7 +77,7 @@ def test_a_file_system_that_hangs(cleanup, spawn, start_record, paused, emitter,
     with run.stopped():
         second.send()
         second.wait_output("paused", 2)
-        suspend(daemon)
+        suspend(daemon.pid)
     first.send()
     victim.send()
     run.wait_event("attach", library=str(library))
@@ -107,7 +107,7 @@ def test_a_request_that_is_never_answered_holds_up_only_the_exit(
     with run.stopped():
         target.send()
         target.wait_output("paused", 2)
-        suspend(daemon)
+        suspend(daemon.pid)
     run.wait_event("lost", where="library")
     take_request(daemon)
     run.signal(signal.SIGTERM)
@@ -136,7 +136,7 @@ def test_a_process_that_ends_while_it_is_examined(cleanup, spawn, start_record, 
     with run.stopped():
         victim.send()
         victim.wait_output("paused", 2)
-        suspend(daemon)
+        suspend(daemon.pid)
     victim.signal(signal.SIGKILL)
     if is_known:
         run.wait_event("process.exit", pid=victim.pid, signal=signal.SIGKILL)

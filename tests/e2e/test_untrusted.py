@@ -14,7 +14,7 @@ import pytest
 from harness.emitter import tags
 from harness.gpu import BLAS, DEBIAN
 from harness.process import tool, wait_until
-from harness.resources import confined_inspectors, descriptors, inspectors, status_of
+from harness.resources import confined_inspectors, descriptors, inspectors, status_of, suspend
 from harness.stacks import build_stacks, own_frames, split_debug
 
 AS_USER = ["setpriv", "--reuid=daemon", "--regid=daemon", "--clear-groups"]
@@ -70,7 +70,7 @@ def test_inspectors_that_hang_are_replaced_and_events_still_come(start_record, e
     run = start_record("--", *emitter("pause", "emit=1001", "pause"))
     hung = confined_inspectors(run)
     for pid in hung:
-        os.kill(pid, signal.SIGSTOP)
+        suspend(pid)
     run.send()
     [event] = run.wait_event("adump.register")
     assert event["stack"][0]["module"] == str(emitter.library)

@@ -45,7 +45,7 @@ class Collector(Process):
     @contextlib.contextmanager
     def stopped(self) -> Iterator[None]:
         """None of its threads runs meanwhile."""
-        suspend(self)
+        suspend(self.pid)
         yield
         self.signal(signal.SIGCONT)
 

@@ -2,6 +2,7 @@
 """What a collector holds in the kernel, as /proc and bpftool show it."""
 import contextlib
 import json
+import os
 import re
 import signal
 from pathlib import Path
@@ -14,11 +15,11 @@ def status_of(pid: int) -> dict[str, str]:
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
-def suspend(process: Process) -> None:
+def suspend(pid: int) -> None:
     """Returns once none of its threads runs, which is later than the signal."""
-    process.signal(signal.SIGSTOP)
+    os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: all(status_of(int(task.name))["State"].startswith("T")
-                           for task in Path(f"/proc/{process.pid}/task").iterdir()), "it to stop")
+                           for task in Path(f"/proc/{pid}/task").iterdir()), "it to stop")
 
 
 def inspectors(run: Process) -> list[int]:
