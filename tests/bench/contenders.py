@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -86,6 +87,17 @@ class Bench(contextlib.ExitStack):
 
     def run(self, *argv: Any, **options: Any) -> Process:
         return self.spawn(*argv, **options).wait(timeout=TIMEOUT)
+
+    def usage(self, *argv: Any) -> tuple[str, float, float]:
+        """
+        A command's output, CPU seconds and peak megabytes. `time` gives CPU time only to 10 ms,
+        and without it the peak would include this interpreter's, from before the exec.
+        """
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        run = self.run("time", "-f", "%M", *argv)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return run.stdout, seconds, int(run.stderr) * 1024 / 1e6
 
     @contextlib.contextmanager
     def collector(self, *args: Any, **options: Any) -> Iterator[Collector]:

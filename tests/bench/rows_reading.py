@@ -2,7 +2,6 @@
 """How fast recordings are read, and how the page opens."""
 import json
 import random
-import resource
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
@@ -20,17 +19,16 @@ from read_json('{}', format = 'newline_delimited', columns = {{type: 'varchar', 
     function: 'varchar', class: 'varchar', caller: 'varchar', rank: 'int'}})
 where type = 'mpi.error' group by all"""
 AFTER_FIRST_FRAME = "requestAnimationFrame(() => setTimeout(() => arguments[0](performance.now())))"
-
 KERNEL = "0x7f0000001100"
 
 
-def cpu_seconds(bench: Bench, command: list[Any], text: str, count: int) -> float:
-    """Of a reader, which must print the text that many times or more."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run = bench.run(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert run.stdout.count(text) >= count
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def reader(bench: Bench, text: str, count: int, *command: Any) -> Callable[[], float]:
+    """A contender that gives the command's CPU time. It must print the text that often or more."""
+    def run() -> float:
+        output, seconds, _ = bench.usage(*command)
+        assert output.count(text) >= count
+        return seconds
+    return run
 
 
 def write_errors(path: Path) -> None:
@@ -51,27 +49,26 @@ def reading(bench: Bench) -> Iterator[Line]:
     path = bench.folder / "errors.jsonl"
     write_errors(path)
 
-    def cost(*command: Any) -> Callable[[], float]:
-        return lambda: cpu_seconds(bench, list(command), f"{ERRORS // SITES}", SITES)
-
-    ours, theirs = compare(7, cost(ACCELSNOOP, "report", "--json", path),
-                           cost(prefix / "bin/duckdb", "-csv", "-c", QUERY.format(path)))
+    each = f"{ERRORS // SITES}"
+    ours, theirs = compare(
+        7, reader(bench, each, SITES, ACCELSNOOP, "report", "--json", path),
+        reader(bench, each, SITES, prefix / "bin/duckdb", "-csv", "-c", QUERY.format(path)))
     yield versus(f"CPU time of `report` on {ERRORS:,} errors with stacks "
                  f"({path.stat().st_size / 1e6:.0f} MB)", ours, "DuckDB", theirs, "s", 1.5)
 
 
 def growth(bench: Bench) -> Iterator[Line]:
     """The two inputs that take a reader quadratic time unless it takes care."""
-    def cost(node: Node, command: list[str], text: str, count: int) -> Callable[[], float]:
+    def save(node: Node) -> Path:
         path = node.dir.with_suffix(".jsonl")
         path.write_text(node.text())
-        return lambda: cpu_seconds(bench, [ACCELSNOOP, command[0], path, *command[1:]], text, count)
+        return path
 
     def shuffled(count: int) -> Callable[[], float]:
         node = Node(bench.folder, f"ranks{count}")
         for rank in random.Random(1).sample(range(count), count):
             node.process(10 + rank, rank, "job").init(1, count).count(2, 1).finish(3)
-        return cost(node, ["report"], f"ranks 0-{count - 1}", 1)
+        return reader(bench, f"ranks 0-{count - 1}", 1, ACCELSNOOP, "report", save(node))
 
     def reloads(count: int) -> Callable[[], float]:
         """The first load is another process's, and stays."""
@@ -84,11 +81,11 @@ def growth(bench: Bench) -> Iterator[Line]:
                         base=place["base"])
             if at:
                 process.add("hsa.unload", at + 0.5, cause="destroy", **place)
-        return cost(node, ["resolve", KERNEL], "fill+0x0", count)
+        return reader(bench, "fill+0x0", count, ACCELSNOOP, "resolve", save(node), KERNEL)
 
-    for what, reader, count in [("`report` on {:,} shuffled ranks", shuffled, 200000),
-                                ("`resolve` on {:,} loads at one address", reloads, 50000)]:
-        large, small = compare(7, reader(count), reader(count // 10))
+    for what, make, count in [("`report` on {:,} shuffled ranks", shuffled, 200000),
+                              ("`resolve` on {:,} loads at one address", reloads, 50000)]:
+        large, small = compare(7, make(count), make(count // 10))
         yield versus(f"CPU time of {what.format(count)}", large, f"with {count // 10:,}", small,
                      "s", 11)
 

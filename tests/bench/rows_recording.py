@@ -58,9 +58,8 @@ def write_cluster(bench: Bench) -> list:
 
 
 def report(bench: Bench) -> Iterator[Line]:
-    run = bench.run("time", "-f", "%M %U %S", ACCELSNOOP, "report", "--json", *write_cluster(bench))
-    found = json.loads(run.stdout)
+    output, seconds, peak = bench.usage(ACCELSNOOP, "report", "--json", *write_cluster(bench))
+    found = json.loads(output)
     assert found["totals"]["mpi.error"] == NODES * RANKS_A_NODE * ERRORS_A_RANK
-    kib, user, system = map(float, run.stderr.split())
     yield at_most(f"Memory of `report` on {NODES:,} recordings of {found['events']:,} events, "
-                  f"in {user + system:.0f} CPU seconds", Samples([kib * 1024 / 1e6]), "MB", 200)
+                  f"in {seconds:.0f} CPU seconds", Samples([peak]), "MB", 200)

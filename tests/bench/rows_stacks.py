@@ -14,9 +14,8 @@ def merge(bench: Bench) -> Iterator[Line]:
     node = Node(bench.folder)
     hung_job(node, RANKS)
     (bench.folder / "hung.jsonl").write_text(node.text())
-    run = bench.run("time", "-f", "%M %U %S", ACCELSNOOP, "report", bench.folder / "hung.jsonl")
-    assert f"ranks 0-1,3-{RANKS - 1} in MPI_Allreduce" in run.stdout
-    kib, user, system = map(float, run.stderr.split())
+    output, seconds, peak = bench.usage(ACCELSNOOP, "report", bench.folder / "hung.jsonl")
+    assert f"ranks 0-1,3-{RANKS - 1} in MPI_Allreduce" in output
     yield at_most(f"Memory of `report` on the stacks of {RANKS:,} ranks, in "
-                  f"{len(run.stdout.splitlines())} lines and {user + system:.1f} CPU seconds",
-                  Samples([kib * 1024 / 1e6]), "MB", 200)
+                  f"{len(output.splitlines())} lines and {seconds:.1f} CPU seconds",
+                  Samples([peak]), "MB", 200)
