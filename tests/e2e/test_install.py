@@ -81,6 +81,7 @@ def test_the_service(installed, spawn, pid_namespace, build, tmp_path, group):
     assert "accelsnoop.service" not in verified.stderr
 
     settings = dict(re.findall(r"^(\w+)=(.*)", unit.replace("\\\n", ""), re.M))
+    assert "--no-jitdump" in settings["ExecStart"].split()
     capabilities = settings["CapabilityBoundingSet"].lower().replace("cap_", ",+")
     command = ["setpriv", "--no-new-privs", "--bounding-set=-all" + "".join(capabilities.split()),
                "sh", "-c", f"{settings['Environment']}; exec {settings['ExecStart']}"]
